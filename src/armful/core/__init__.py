@@ -1,0 +1,1 @@
+"""Array types, tallies, protocols and errors: what every other layer stands on."""
