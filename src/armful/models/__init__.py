@@ -1,0 +1,1 @@
+"""Beliefs about the arms' means: independent, or joined by a Gaussian process."""

@@ -1,0 +1,1 @@
+"""The Gaussian process: kernels, fitting, exact and inducing-point posteriors, and draws."""

@@ -1,0 +1,1 @@
+"""Files and frames in, features out; and tables back out to files."""
