@@ -1,0 +1,142 @@
+"""Estimates, intervals and chances, in the user's units and sign."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy.special import betaincinv, ndtri
+
+from armful.campaign.study import Study
+from armful.core.arrays import Floats, Ints
+from armful.core.errors import require, require_between
+from armful.core.parallel import each_chunk
+from armful.core.randomness import Stream, generator
+from armful.core.ranking import highest
+from armful.models.chances import top_chances
+from armful.models.gp.belief import Fitted, GPBelief
+from armful.models.independent import BetaBelief
+
+
+def fitted_model(study: Study) -> Fitted | None:
+    """The Gaussian process, if the campaign has one."""
+    belief = study.belief
+    return belief.runs[0] if isinstance(belief, GPBelief) else None
+
+
+def as_outcomes(study: Study, rewards: Floats) -> Floats:
+    """Values on the belief's scale as outcomes."""
+    fitted, support = fitted_model(study), study.engine.problem.support
+    if fitted and fitted.warp:
+        rewards = fitted.warp.back(rewards)
+    if support:
+        rewards = np.clip(rewards, *support)
+    return np.asarray(study.ledger.settings.flip(rewards, study.bernoulli))
+
+
+def _columns(study: Study, middle: Floats, low: Floats, high: Floats) -> dict[str, pl.Series]:
+    ends = [as_outcomes(study, end) for end in (low, high)][:: 1 if study.ledger.settings.maximize else -1]
+    known = study.results > 0 or study.ledger.settings.gp.mean is not None
+    values = (as_outcomes(study, middle), *ends)
+    return {
+        name: pl.Series(name, each if known else each * np.nan, nan_to_null=True)
+        for name, each in zip(("estimate", "lower", "upper"), values)
+    }
+
+
+def normal_columns(study: Study, mean: Floats, sd: Floats, unmeasured: np.ndarray | bool) -> dict[str, pl.Series]:
+    """Estimate, lower and upper. For `find`, an unmeasured arm's interval is for the result that it would give."""
+    problem = study.engine.problem
+    if problem.goal == "find" and (fitted := fitted_model(study)):
+        sd = np.sqrt(sd**2 + unmeasured * fitted.noise * fitted.scale**2)
+    radius = ndtri(1 - problem.delta / 2) * sd
+    return _columns(study, mean, mean - radius, mean + radius)
+
+
+def _marginals(study: Study, limit: int | None) -> tuple[Floats, Floats]:
+    """Every arm's mean and sd. If few rows of a huge table are wanted, hopeless arms keep only a bound on their sd."""
+    belief, arms = study.belief, study.layout.candidates
+    if limit is None or not isinstance(belief, GPBelief) or arms < 50_000:
+        return belief.mean[0], belief.sd[0]
+    fitted = belief.runs[0]
+    mean, variance = fitted.posterior.moments(np.arange(arms), fitted.posterior.size // 8)
+    for width in (0, 4):
+        near = highest(mean + width * np.sqrt(variance), min(arms, limit + (20_000 if width else 0)))
+        variance[near] = fitted.posterior.moments(near)[1]
+    cut = np.partition(mean, -study.engine.problem.top)[-study.engine.problem.top]
+    near = np.flatnonzero(mean + 4 * np.sqrt(variance) > cut)
+    variance[near] = fitted.posterior.moments(near)[1]
+    return fitted.centre + fitted.scale * mean, fitted.scale * np.sqrt(variance)
+
+
+def ranking(study: Study, limit: int | None = None, first: Ints | None = None) -> pl.DataFrame:
+    """The candidates, best first by estimate. The arms in `first`, a final answer, go ahead of the rest."""
+    problem, belief, name = (
+        study.engine.problem,
+        study.belief if study.layout.candidates else None,
+        study.ledger.settings.id,
+    )
+    if belief is None:
+        return pl.DataFrame(
+            schema={
+                name: pl.String,
+                **dict.fromkeys(("estimate", "lower", "upper", "p_top"), pl.Float64),
+                "n": pl.Int64,
+            }
+        )
+    rng, counts = generator(study.engine.seed, Stream.READING), study.counts()[: problem.arms]
+    mean, sd = _marginals(study, limit)
+    chances = (
+        top_chances(belief, mean, sd, problem.top, rng)
+        if study.results
+        else np.full(len(mean), problem.top / len(mean))
+    )
+    shuffle = rng.permutation(len(mean))
+    order = shuffle[np.argsort(-mean[shuffle], kind="stable")]
+    if first is not None:
+        order = order[np.argsort(~np.isin(order, first), kind="stable")]
+    order = order[:limit]
+    if isinstance(belief, BetaBelief):
+        pairs, slot = np.unique(belief.a[0, order] + 1j * belief.b[0, order], return_inverse=True)
+        low, high = (betaincinv(pairs.real, pairs.imag, q)[slot] for q in (problem.delta / 2, 1 - problem.delta / 2))
+        columns = _columns(study, mean[order], low, high)
+    else:
+        columns = normal_columns(study, mean[order], sd[order], counts[order] == 0)
+    return pl.DataFrame({name: study.ids(order), **columns, "p_top": chances[order], "n": counts[order]})
+
+
+def predictions(study: Study, rows: pl.DataFrame, arm: Ints) -> pl.DataFrame:
+    """Estimates for rows of features. A row that is a known arm (`arm` ≥ 0) also draws on that arm's own results."""
+    fitted, layout = fitted_model(study), study.layout
+    require(fitted and layout.points.has_features, "predict needs arms with features; best has the arms' estimates")
+    assert fitted is not None
+    points, posterior = layout.encoder(rows), fitted.posterior
+    if layout.points.blocks is not None and (group := study.ledger.settings.group):
+        names = study.ledger.arms[group].gather(layout.order)
+        blocks = (
+            rows[group].cast(names.dtype).replace_strict(dict(zip(names, layout.points.blocks.tolist())), default=-1)
+        )
+        points = replace(points, blocks=blocks.to_numpy())
+    mean, variance = np.empty((2, len(points)))
+
+    def fill(chunk: slice) -> None:
+        _, mean[chunk], projected = posterior.at(points[chunk])
+        variance[chunk] = posterior.kernel.diagonal + posterior.kernel.nugget - np.square(projected).sum(axis=1)
+
+    each_chunk(fill, len(points), 512)
+    known, unmeasured = arm >= 0, np.ones(len(arm), bool)
+    mean[known], variance[known] = posterior.moments(layout.position[arm[known]])
+    unmeasured[known] = study.counts()[layout.position[arm[known]]] == 0
+    sd = fitted.scale * np.sqrt(np.maximum(variance, 0))
+    return pl.DataFrame(normal_columns(study, fitted.centre + fitted.scale * mean, sd, unmeasured))
+
+
+def traffic_shares(study: Study, floor: float) -> pl.DataFrame:
+    """Each arm's chance of being the best, mixed with an even split so that none gets less than `floor`."""
+    arms, belief = study.layout.candidates, study.belief
+    require_between("floor", floor, 0, closed=True)
+    require(arms and floor * arms <= 1, f"a floor of {floor:g} for each of {arms:,} arms does not fit in the traffic")
+    rng = generator(study.engine.seed, Stream.READING)
+    chances = top_chances(belief, belief.mean[0], belief.sd[0], 1, rng) if study.results else np.ones(arms)
+    shares = floor + (1 - floor * arms) * chances / chances.sum()
+    order = np.argsort(-shares, kind="stable")
+    return pl.DataFrame({study.ledger.settings.id: study.ids(order), "share": shares[order]})
