@@ -35,7 +35,7 @@ _HOMES = {
     "tables.read": ("File",),
     "tables.space": ("Categorical", "Integer", "Real", "Space"),
 }
-__all__ = [name for names in _HOMES.values() for name in names]  # noqa: PLE0604
+__all__ = [name for names in _HOMES.values() for name in names]
 __version__ = "0.1.0"
 
 

@@ -21,6 +21,7 @@ from armful.campaign.study import Layout, Study
 from armful.campaign.telling import Receipt, Telling
 from armful.core.errors import listed, require, require_whole
 from armful.core.parallel import single_threaded_blas
+from armful.tables import molecules
 from armful.tables.features import Encoder
 from armful.tables.read import read
 from armful.tables.write import restored, to_pandas
@@ -43,7 +44,11 @@ class Campaign:
         self._store, self._ledger, self._lock = store, Ledger(), threading.RLock()
         self._study = Study(self._ledger)
         self.notes: list[str] = []
-        """What the last `ask` or `tell` had to say. The notes also go to the logger `armful`."""
+        """What the last `ask` or `tell` had to say."""
+        self.logs_notes = True
+        """Whether the notes also go to the logger `armful`."""
+        self.pandas: bool | None = None
+        """Whether tables come back as pandas frames; by default, if the campaign was created from one."""
 
     @classmethod
     def create(
@@ -122,17 +127,26 @@ class Campaign:
             return event
 
     def _out(self, frame: pl.DataFrame) -> Any:
-        return to_pandas(frame) if self._ledger.settings.pandas else frame
+        return to_pandas(frame) if (self._ledger.settings.pandas if self.pandas is None else self.pandas) else frame
 
     def _say(self, notes: list[str]) -> None:
         self.notes = notes
-        for note in notes:
+        for note in notes if self.logs_notes else ():
             log.warning(note)
 
     @property
     def settings(self) -> Settings:
         """The settings now in force."""
         return self._sync().settings
+
+    @property
+    def path(self) -> Path | None:
+        """The campaign's file; None if it lives in memory."""
+        return self._store.path
+
+    def arms(self) -> Any:
+        """Every arm's id and columns, retired and outside arms included."""
+        return self._out(self._sync().arms.drop(molecules.COLUMN, strict=False))
 
     def columns(self) -> list[dict[str, str]]:
         """How each column of the arms was read."""
@@ -272,16 +286,25 @@ class Campaign:
         with self._studying() as study:
             return self._out(estimates.traffic_shares(study, floor))
 
+    def seems_noisy(self) -> bool:
+        """Whether the model finds noise in the results, so that its estimates are better than the values told."""
+        with self._studying() as study:
+            fitted = estimates.fitted_model(study)
+            return fitted is not None and fitted.noisy
+
     def status(self) -> Status:
         """Whether the campaign is done and why, with its counts and what is known of its model."""
         with self._studying() as study:
             return status(study)
 
-    def pulls(self) -> Any:
-        """Every pull as it now stands: its arm, round, state and result."""
+    def pulls(self, ids: Any = None) -> Any:
+        """Every pull as it now stands, or those of some arms: its arm, round, state and result."""
         with self._lock:
             ledger = self._sync()
-            return self._out(views.pull_table(ledger, take(ledger.pulls, ledger.pulls["state"] != Pull.VOID)))
+            keep = ledger.pulls["state"] != Pull.VOID
+            if ids is not None:
+                keep &= np.isin(ledger.pulls["arm"], roster.named_arms(ledger, ids))
+            return self._out(views.pull_table(ledger, take(ledger.pulls, keep)))
 
     def pending(self) -> Any:
         """All pending pulls, as a sheet to fill in."""

@@ -174,6 +174,18 @@ class Study:
         """The ids of arms in the engine's numbering."""
         return self.ledger.ids.gather(self.layout.order[positions])
 
+    def outcomes(self) -> pl.DataFrame:
+        """Each result's `arm`, `round`, `weight` and `value`: its outcome, or for counts its rate."""
+        settings, done = self.ledger.settings, take(self.ledger.pulls, self.ledger.pulls["state"] == Pull.DONE)
+        rewards, weight = settings.rewards(done["value"], done["extra"], self.bernoulli, self._unit_sd)
+        columns = {
+            "arm": done["arm"],
+            "round": done["round"],
+            "weight": weight,
+            "value": settings.flip(rewards, self.bernoulli),
+        }
+        return pl.DataFrame({name: np.ascontiguousarray(column) for name, column in columns.items()}).filter(weight > 0)
+
     def counts(self) -> Ints:
         """The number of results of each arm, in the engine's numbering."""
         pulls = self.ledger.pulls

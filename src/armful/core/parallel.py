@@ -11,10 +11,9 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from armful.core.errors import InputError, require, require_whole
+from armful.core.progress import Progress
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]
-"""Called with the work done and the work in all."""
 
 _WORTH_PROCESSES = 3.0  # Seconds of work left.
 _lock = threading.Lock()

@@ -11,7 +11,7 @@ from armful.campaign.roster import first_arms
 from armful.campaign.study import Layout
 from armful.core.arrays import Floats
 from armful.core.errors import require
-from armful.core.parallel import Progress
+from armful.core.progress import Progress
 from armful.simulation.environment import Environment
 from armful.simulation.results import Simulation
 from armful.simulation.simulating import Policies, compare, labelled, listed_policies
@@ -48,15 +48,19 @@ def replay(
         not bernoulli or (noise is None and not replicates),
         "rates have noise of their own; leave out noise and replicates",
     )
-    means = _known(sheet, settings.outcome)
+    means = known_values(sheet, settings.outcome)
     if settings.trials:
-        trials = _known(sheet, settings.trials)
+        trials = known_values(sheet, settings.trials)
         sheet.refuse(pl.Series(trials <= 0), settings.trials, "gives no rate; a replay needs trials above 0")
         means = means / trials
     if bernoulli:
         sheet.refuse(pl.Series((means < 0) | (means > 1)), settings.outcome, "does not give a rate between 0 and 1")
-    sd = _known(sheet, settings.stderr) if settings.stderr else settings.noise_sd or 0.0
-    real = settings.flip(np.column_stack([_known(sheet, name) for name in replicates]), False) if replicates else None
+    sd = known_values(sheet, settings.stderr) if settings.stderr else settings.noise_sd or 0.0
+    real = (
+        settings.flip(np.column_stack([known_values(sheet, name) for name in replicates]), False)
+        if replicates
+        else None
+    )
     layout = Layout(settings, arms, np.zeros(arms.height, np.int8))
     environment = Environment(
         settings.flip(means, bernoulli),
@@ -86,10 +90,11 @@ def replay(
 
     pulls = outcomes(result.pulls, "mean").with_columns(arm=arms[settings.id].gather(result.pulls["arm"]))
     tables = {name: outcomes(getattr(result, name), "best") for name in ("summary", "curves", "runs")}
-    return replace(result, pulls=pulls, title="Replay", **tables)  # type: ignore[arg-type]
+    return replace(result, pulls=pulls, title="Replay", maximize=settings.maximize, **tables)  # type: ignore[arg-type]
 
 
-def _known(sheet: Sheet, name: str) -> Floats:
+def known_values(sheet: Sheet, name: str) -> Floats:
+    """A column that must have a number in every row."""
     values = sheet.finite(name)
     sheet.refuse(values.is_null(), name, "is no value; a replay needs one for every arm")
     return values.to_numpy()

@@ -39,6 +39,7 @@ class Simulation:
     """C, where no consistent policy's regret grows slower than C·ln(rounds) in the limit."""
     notes: list[str]
     title: str = "Simulation"
+    maximize: bool = True
 
     def to_json(self) -> dict[str, Any]:
         """Plain data: for each policy its summary, `by_round` and `pulls_per_arm`."""

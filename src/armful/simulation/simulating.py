@@ -9,8 +9,9 @@ import numpy as np
 from armful.core.divergence import kl
 from armful.core.errors import require, require_whole
 from armful.core.limits import check_limit
-from armful.core.parallel import Progress, run_jobs
+from armful.core.parallel import run_jobs
 from armful.core.problem import Problem
+from armful.core.progress import Progress
 from armful.engine import Engine, assemble
 from armful.models.options import GP
 from armful.policies import Policy, describe, make_policy

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from armful.core.errors import require_choice, require_whole
-from armful.core.parallel import Progress
+from armful.core.progress import Progress
 from armful.simulation.environment import DECK_KERNEL, Environment
 from armful.simulation.results import Simulation
 from armful.simulation.simulating import compare, engine_for

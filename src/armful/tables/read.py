@@ -43,6 +43,8 @@ def is_pandas(table: object) -> bool:
 
 def read(table: Any, wanted: Sequence[str]) -> Sheet:
     """Any table as a sheet. In a file, the header is the first row that has the most of the `wanted` names."""
+    if isinstance(table, Sheet):
+        return table
     if isinstance(table, str | os.PathLike):
         table = File(table)
     if isinstance(table, File):

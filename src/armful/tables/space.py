@@ -113,6 +113,10 @@ class Space:
         numeric, levels = len(self.numeric), [len(p.choices) for p in self.categorical.values()]
         return self.points(self.snapped(unit[:, :numeric]), (unit[:, numeric:] * levels).astype(int))
 
+    def sample(self, rng: np.random.Generator, count: int) -> pl.DataFrame:
+        """Random rows."""
+        return self.rows(self.at(rng.random((count, len(self.parameters)))))
+
     def __call__(self, frame: pl.DataFrame) -> Points:
         """Rows as points."""
         numeric = [p.to_unit(frame[name].cast(pl.Float64).to_numpy()) for name, p in self.numeric.items()]

@@ -38,13 +38,24 @@ def csv_text(frame: pl.DataFrame, separator: str = ",") -> str:
     return pl.DataFrame(columns).write_csv(separator=separator)
 
 
+def check_target(path: str | os.PathLike[str], any_ending: bool = False) -> None:
+    """Refuse a path that a table cannot be written to, before any work is done for it."""
+    target, known = Path(path), (".csv", ".tsv", ".txt", ".xlsx", ".json", *PARQUET)
+    require(
+        any_ending or target.suffix.lower() in known,
+        f"cannot write {path}: its name must end in one of {', '.join(known)}",
+    )
+    require(target.absolute().parent.is_dir(), f"cannot write {path}: there is no folder {target.parent}")
+    if target.is_file() and os.access(target, os.R_OK):
+        with target.open("rb") as existing:
+            require(existing.read(15) != b"SQLite format 3", f"{target} is a campaign, and is never written over")
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A temporary path, which takes the place of `path` once it has been written."""
+    check_target(path, any_ending=True)
     target = Path(path)
-    if target.is_file():
-        with target.open("rb") as existing:
-            require(existing.read(15) != b"SQLite format 3", f"{target} is a campaign, and is never written over")
     temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield temporary
@@ -58,9 +69,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def write(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write the table in the format that the path's ending names."""
+    check_target(path)
     suffix = Path(path).suffix.lower()
-    known = (".csv", ".tsv", ".txt", ".xlsx", ".json", *PARQUET)
-    require(suffix in known, f"cannot write {path}: its name must end in one of {', '.join(known)}")
     content = io.BytesIO()
     if suffix in PARQUET:
         frame.write_parquet(content)

@@ -26,6 +26,11 @@ class Fitted:
     warp: Warp | None
     informed: bool
 
+    @property
+    def noisy(self) -> bool:
+        """Whether the noise's sd is over a hundredth of the outcomes' spread."""
+        return self.informed and self.noise > 1e-4
+
 
 class GPBelief:
     """A belief about the first `arms` points, with a model of its own for each run."""
