@@ -24,7 +24,7 @@ from armful.core.parallel import single_threaded_blas
 from armful.tables import molecules
 from armful.tables.features import Encoder
 from armful.tables.read import read
-from armful.tables.write import restored, to_pandas
+from armful.tables.write import to_pandas
 
 if TYPE_CHECKING:
     from armful.reporting import Report
@@ -276,7 +276,7 @@ class Campaign:
         with self._studying() as study:
             ledger, name = study.ledger, study.ledger.settings.id
             sheet = read(table, [name, *ledger.settings.kinds])
-            ids = [restored(sheet.text(name)).alias(name)] if sheet.find(name) else []
+            ids = [ledger.spelled(sheet)] if sheet.find(name) else []
             arm = ledger.locate(ids[0]) if ids else np.full(len(sheet), -1)
             rows = roster.features_of(ledger, sheet, arm)
             return self._out(pl.DataFrame([*ids, *estimates.predictions(study, rows, arm)]))

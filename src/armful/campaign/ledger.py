@@ -11,6 +11,8 @@ from armful.campaign.settings import Settings
 from armful.campaign.store import RECORD, Event
 from armful.core.arrays import Array, Ints
 from armful.core.errors import nearest
+from armful.tables.sheet import Sheet
+from armful.tables.write import restored
 
 
 class Pull(IntEnum):
@@ -145,6 +147,15 @@ class Ledger:
         """The arm of each id, or -1."""
         joined = ids.alias("id").to_frame().join(self._id_table, on="id", how="left", maintain_order="left")
         return joined["arm"].cast(pl.Int64).fill_null(-1).to_numpy().copy()
+
+    def spelled(self, sheet: Sheet) -> pl.Series:
+        """A sheet's ids, without the apostrophe that kept a known id from running as a formula in a CSV file."""
+        text = sheet.text(self.settings.id).alias(self.settings.id)
+        bare = restored(text)
+        if bare is text:
+            return text
+        undo = (self.locate(bare) >= 0) & ((self.locate(text) < 0) | (sheet.unit == "line"))
+        return bare.zip_with(pl.Series(undo), text).alias(text.name)
 
     def unknown(self, id: str) -> str:
         """The end of a message about an id that no arm has."""

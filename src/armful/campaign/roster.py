@@ -116,7 +116,8 @@ def added_arms(ledger: Ledger, sheet: Sheet) -> Event:
     """The event that adds a table's new arms. Those already there must be unchanged, in whatever order they stand."""
     settings = ledger.settings
     require(not settings.space, "a search space has no table of arms to add to")
-    frame = pl.DataFrame([read_ids(sheet, settings.id), *read_features(sheet, settings)])
+    read_ids(sheet, settings.id)
+    frame = pl.DataFrame([ledger.spelled(sheet), *read_features(sheet, settings)])
     arm = ledger.locate(frame[settings.id])
     old = arm >= 0
     for now, before in zip(_comparable(frame, settings), _comparable(ledger.arms[np.maximum(arm, 0)], settings)):
@@ -197,7 +198,7 @@ def named_arms(ledger: Ledger, ids: Any) -> Ints:
     if not is_table and not isinstance(ids, Iterable | int):
         raise InputError(f"expected ids or a table of them, not {ids!r}")
     sheet = read(ids if is_table else {name: ids}, [name])
-    text = sheet.text(name)
+    text = ledger.spelled(sheet)
     arm = ledger.locate(text)
     for row in np.flatnonzero(arm < 0)[:1].tolist():
         if is_table:

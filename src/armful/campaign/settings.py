@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from armful.core.arrays import Floats, ratio
-from armful.core.errors import InputError, listed, nearest, require, require_between
+from armful.core.errors import InputError, listed, nearest, require, require_between, require_choice
 from armful.models.options import GP
 from armful.policies import POLICIES, Policy, describe
 from armful.tables.sheet import folded
@@ -58,6 +58,8 @@ class Settings:
             require(POLICIES.get(policy.name) is type(policy), f"add {policy.name} to armful.policies.POLICIES first")
             options["policy"] = describe(policy)
         if "gp" in options:
+            for name in options["gp"] if isinstance(options["gp"], dict) else ():
+                require_choice("a setting of gp", name, [each.name for each in fields(GP)])
             options["gp"] = GP(**options["gp"]) if isinstance(options["gp"], dict) else options["gp"] or GP()
         if options.get("bounds") is not None:
             require(np.shape(options["bounds"]) == (2,), f"bounds is a pair (low, high), not {options['bounds']!r}")

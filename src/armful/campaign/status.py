@@ -65,13 +65,17 @@ def verdict(study: Study, s: Situation) -> Verdict | None:
 
 
 def best_table(study: Study, limit: int | None) -> pl.DataFrame:
-    """The ranking, headed by the answer if an `identify` campaign has reached one."""
+    """The ranking, headed by the answer if an `identify` campaign has reached one. A space adds its parameters."""
     judged = (
         verdict(study, study.situation())
         if study.ledger.settings.goal == "identify" and study.layout.candidates
         else None
     )
-    return ranking(study, limit, np.flatnonzero(judged.chosen[0]) if judged is not None and judged.done[0] else None)
+    table = ranking(study, limit, np.flatnonzero(judged.chosen[0]) if judged is not None and judged.done[0] else None)
+    if study.layout.space is None:
+        return table
+    parameters = study.ledger.arms[study.ledger.locate(table[:, 0])][:, 1:]
+    return table.hstack([column.alias(column.name + "_" * (column.name in table)) for column in parameters])
 
 
 def status(study: Study) -> Status:

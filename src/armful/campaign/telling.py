@@ -18,7 +18,6 @@ from armful.core.limits import check_limit
 from armful.tables.outcomes import read_outcomes
 from armful.tables.read import read
 from armful.tables.sheet import Sheet
-from armful.tables.write import restored
 
 _DATE_COLUMNS = ("date", "day", "time", "timestamp", "week", "round", "replicate")
 
@@ -59,8 +58,7 @@ class Telling:
             )
             self.given = numbers.fill_null(0).to_numpy().astype(int)
         self.ids = pl.Series([None] * len(sheet), dtype=pl.String)
-        if sheet.find(s.id) or not (sheet.find("pull") or s.space):
-            self.ids = restored(sheet.text(s.id))
+        self._has_ids = bool((sheet.find(s.id) or not (sheet.find("pull") or s.space)) and sheet.column(s.id))
         self.known = np.zeros(len(sheet), bool)
         self.notes: list[str] = []
 
@@ -71,6 +69,8 @@ class Telling:
     def _arms(self, ledger: Ledger, amending: bool) -> tuple[Ints, pl.DataFrame | None]:
         """Each row's arm, and the arms from outside the table that the rows bring."""
         sheet, name, numbered = self.sheet, self.settings.id, self.used & (self.given > 0)
+        if self._has_ids:
+            self.ids = ledger.spelled(sheet)
         self._refuse(numbered & (self.given > ledger.count), "pull", "is not a pull of this campaign")
         arm = ledger.pulls["arm"][self.given * numbered].astype(int)
         if ledger.count and len(ledger.ids) and numbered.any():

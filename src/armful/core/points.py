@@ -1,6 +1,7 @@
 """Arms as a kernel sees them: scaled numbers, category codes and molecular fingerprints."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ class Points:
     """The numeric columns, then the categorical ones."""
     spans: tuple[float, ...] = ()
     """The length of each numeric column's [0, 1] in the user's units."""
+    likeness: Mapping[int, Floats] = field(default_factory=dict)
+    """For a categorical column whose levels resemble each other: a row for each level, whose products say how much."""
 
     @classmethod
     def of(cls, numeric: Floats) -> "Points":
@@ -43,7 +46,7 @@ class Points:
 
     def __getitem__(self, rows: Ints | slice) -> "Points":
         optional = (None if array is None else array[rows] for array in (self.fingerprints, self.blocks))
-        return Points(self.numeric[rows], self.codes[rows], *optional, self.names, self.spans)  # type: ignore
+        return Points(self.numeric[rows], self.codes[rows], *optional, self.names, self.spans, self.likeness)  # type: ignore
 
     def then(self, more: "Points") -> "Points":
         """These points of a search space, followed by more."""

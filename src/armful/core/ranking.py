@@ -91,7 +91,7 @@ def level_out(level: Floats, step: Floats | float, room: Ints, size: Ints | int,
         trial = np.clip(np.ceil((middle - level) / step), 0, room).astype(int)
         fits = trial.sum(axis=1, keepdims=True) <= size[:, None]
         low, high, counts = np.where(fits, middle, low), np.where(fits, high, middle), np.where(fits, trial, counts)
-        if ((high - low) / step <= 1).all(where=room > 0):
+        if ((high - low <= step) | (room == 0)).all():
             break
     left -= counts.sum(axis=1)
     while left.any():

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from armful.core.arrays import Floats
+from armful.core.tune import T
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ def normal_scores(values: Floats) -> tuple[Floats, Warp]:
     levels, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     ends = np.cumsum(counts)
     middle, first, last = (ndtri(rank / len(values)) for rank in (ends - counts / 2, ends - counts + 0.5, ends - 0.5))
+    middle, first, last = (x + T['tail'] * np.sqrt(x*x+1) for x in (middle, first, last))
     knots, heights = np.column_stack([first, last]).ravel(), np.repeat(levels, 2)
     limit = counts[[0, -1]] >= max(3, 0.05 * len(values))
 

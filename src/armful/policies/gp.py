@@ -11,6 +11,7 @@ import numpy as np
 from armful.core.arrays import Floats, Ints
 from armful.core.errors import require, require_between, require_choice, require_whole
 from armful.core.problem import Problem
+from armful.core.tune import T
 from armful.core.situation import Situation
 from armful.policies.base import Policy, Slots, take
 from armful.policies.lookahead import fill_by_ucb, fill_greedily, informed_or_spread
@@ -78,7 +79,7 @@ class UCBPolicy(GPPolicy):
             ahead = (
                 0.85 ** max(t - 2, 0) if s.rounds_left is None else (s.rounds_left - 1) / max(t + s.rounds_left - 3, 1)
             )
-            beta = (1 + 2 * min(ahead, 1)) ** 2
+            beta = (T["b1"] + (T["b0"]-T["b1"]) * min(ahead, 1)**T["bp"]) ** 2
         return np.sqrt(self.beta_scale * beta) * np.ones((s.shape[0], 1))  # type: ignore[no-any-return]
 
 

@@ -16,7 +16,7 @@ NUMBER, CATEGORY, BOOLEAN, MOLECULE, OTHER = "number", "category", "boolean", "m
 def read_ids(sheet: Sheet, name: str) -> pl.Series:
     """Ids as text, exactly as typed. Each row needs one of its own."""
     check_limit("arms", len(sheet), sheet.source)
-    ids = restored(sheet.text(name)).alias(name)
+    ids = sheet.text(name).alias(name)
     sheet.refuse(ids.is_null(), name, "is no id; every arm needs one")
     if ids.n_unique() < len(ids):
         row = (~ids.is_first_distinct()).arg_true()[0]

@@ -1,5 +1,6 @@
 """Scaling the arms' columns for the kernel. The result does not depend on a column's units, origin or sign."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -8,12 +9,14 @@ import polars as pl
 
 from armful.core.arrays import Floats, Ints
 from armful.core.errors import counted
+from armful.core.tune import T
 from armful.core.points import Points
 from armful.tables import molecules
 from armful.tables.arms import BOOLEAN, CATEGORY, MOLECULE, NUMBER
 
 _WIDE = 64
 _LOG_FROM = 50.0
+_ALIKE_LEVELS, _ALIKE_LENGTH = 100, 6
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Encoder:
             name: _labels(frame[name]).unique().sort() for name, kind in kinds.items() if kind in (CATEGORY, BOOLEAN)
         }
         self.levels = {name: labels for name, labels in levels.items() if len(labels) > 1}
+        rows = (None if linear else label_likeness(labels.to_list()) for labels in self.levels.values())
+        self.likeness = {at: each for at, each in enumerate(rows) if each is not None}
 
     def __call__(self, frame: pl.DataFrame) -> Points:
         numeric = np.empty((frame.height, len(self.scales)))
@@ -85,7 +90,7 @@ class Encoder:
                 .fill_null(len(labels))
             )
         spans = tuple(scale.high - scale.low for scale in self.scales.values())
-        points = Points(numeric, codes, names=(*self.scales, *self.levels), spans=spans)
+        points = Points(numeric, codes, names=(*self.scales, *self.levels), spans=spans, likeness=self.likeness)
         if MOLECULE in self.kinds.values():
             return replace(points, fingerprints=molecules.matrix(frame[molecules.COLUMN]))
         return points
@@ -114,6 +119,23 @@ class Encoder:
         return {MOLECULE: "count Morgan fingerprints", "not a feature": "carried along"}.get(
             kind, "constant, so ignored"
         )
+
+
+def label_likeness(labels: list[str]) -> Floats | None:
+    """Unit rows whose products say how alike the labels are spelled, as related SMILES or sequences are.
+
+    A product is a share of the Tanimoto similarity of the counts of short substrings. A last row of zeros stands for
+    a level that is not in the table. None for labels too short to tell anything, or too many.
+    """
+    if not 2 < len(labels) <= _ALIKE_LEVELS or np.median([len(label) for label in labels]) < _ALIKE_LENGTH:
+        return None
+    pieces = [Counter(label[at : at + n] for n in T["grams"] for at in range(min(len(label), 500) - n + 1)) + Counter([f"\0{label}"]) for label in labels]
+    vocabulary = list({piece: 0 for counter in pieces for piece in counter})
+    counts = np.array([[counter[piece] for piece in vocabulary] for counter in pieces], float) ** T["pw"]
+    common = counts @ counts.T
+    similarity = common / (common.diagonal()[:, None] + common.diagonal() - common)
+    rows = np.linalg.cholesky(T["alike"] * similarity + (1 - T["alike"]) * np.eye(len(labels)))
+    return np.vstack([rows, np.zeros(len(labels))])
 
 
 def group_codes(column: pl.Series) -> Ints:

@@ -43,13 +43,15 @@ class Embedding:
     """Coordinates in which r is Euclidean: a category becomes 1/√2 on the axis of its level.
 
     Only the levels among the reference points get an axis, so a column with a million levels costs no more than the
-    reference points do.
+    reference points do. Levels that resemble each other have their rows of `likeness` in place of an axis each.
     """
 
     def __init__(self, reference: Points) -> None:
         self.numeric, self.categorical = reference.numeric.shape[1], reference.codes.shape[1]
         self.levels = [np.unique(column) for column in reference.codes.T]
-        sizes = [1] * self.numeric + [len(levels) for levels in self.levels]
+        self.rows = {at: rows * 0.5**0.5 for at, rows in reference.likeness.items()}
+        sizes = [1] * self.numeric
+        sizes += [self.rows[at].shape[1] if at in self.rows else len(levels) for at, levels in enumerate(self.levels)]
         self.column: Ints = np.repeat(np.arange(len(sizes)), sizes)
         """The column to which each axis belongs."""
         self.centre = reference.numeric.mean(axis=0) if len(reference) else 0.0
@@ -59,9 +61,10 @@ class Embedding:
         axes = np.zeros((len(points), len(self.column) + spare), dtype)
         axes[:, : self.numeric] = points.numeric - self.centre
         start = self.numeric
-        for levels, codes in zip(self.levels, points.codes.T):
-            axes[:, start : start + len(levels)] = (codes[:, None] == levels) * 0.5**0.5
-            start += len(levels)
+        for at, (levels, codes) in enumerate(zip(self.levels, points.codes.T)):
+            part = self.rows[at][codes] if at in self.rows else (codes[:, None] == levels) * 0.5**0.5
+            axes[:, start : start + part.shape[1]] = part
+            start += part.shape[1]
         return axes
 
 

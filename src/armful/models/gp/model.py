@@ -10,6 +10,7 @@ from armful.core.arrays import Floats
 from armful.core.errors import listed, require
 from armful.core.points import Points
 from armful.core.problem import Problem
+from armful.core.tune import T
 from armful.core.tally import Evidence, Results, Tally
 from armful.models.gp import solve
 from armful.models.gp.belief import DenseBelief, Fitted, GPBelief
@@ -148,7 +149,7 @@ class GPModel:
         kernel = fit(self.points, rows, prior) if informed else prior.median
         if "noise" in prior.spreads and "nugget" not in prior.spreads and self._own_variation:
             # Without replicates nothing tells noise from an arm's own merit, so each gets half.
-            kernel = replace(kernel, nugget=kernel.noise / 2, noise=kernel.noise / 2)
+            kernel = replace(kernel, nugget=kernel.noise * T["split"], noise=kernel.noise * (1-T["split"]))
         count = self.options.inducing or (solve.INDUCING if len(rows) > solve.EXACT_UP_TO else 0)
         if 0 < count < len(rows) and rows.rounds is None:
             solution = solve.inducing(kernel, self.points, rows, count)
@@ -162,6 +163,7 @@ class GPModel:
         usual = rows.own == 0
         values = rows.value[usual]
         centre = float(values.mean()) if len(values) else 0.0
+        if self.ranks and len(values): centre += T["hopeful"] * float(values.std())
         if self.options.mean is not None:
             centre = self.options.mean
         variance = float(np.mean((values - centre) ** 2)) if len(values) else 0.0
@@ -178,7 +180,7 @@ class GPModel:
         options, points = self.options, self.points
         numeric, categorical = points.numeric.shape[1], points.codes.shape[1]
         width = max(numeric + categorical + 4 * (points.fingerprints is not None), 1) ** 0.5 / 2
-        lengthscales = width * np.repeat([0.35, 1.5], [numeric, categorical])
+        lengthscales = width * np.repeat([T["ln"], T["lc"]], [numeric, categorical])
         if numeric > SHARED_ABOVE:
             lengthscales[:numeric] = max(float(np.sqrt(2 * points.numeric[:2000].var(axis=0).sum())), 1e-6)
         spreads: dict[str, float] = {}
@@ -187,14 +189,14 @@ class GPModel:
         if options.variance is None and points.has_features:
             spreads["variance"] = 0.7
             if categorical and len(lengthscales) > 1:
-                kernel, spreads["additive"] = replace(kernel, additive=categorical / len(lengthscales)), 1.0
+                kernel, spreads["additive"] = replace(kernel, additive=T["add"] * categorical / len(lengthscales)), 1.0
         if self._known_noise is not None:
             kernel = replace(kernel, noise=self._known_noise / square)
         elif rows.freedom and rows.scatter:
             kernel, spreads["noise"] = replace(kernel, noise=rows.scatter / rows.freedom), 2.0
         else:
             find = self.problem.goal == "find"
-            kernel, spreads["noise"] = replace(kernel, noise=0.03 if find else 0.3), 1.2
+            kernel, spreads["noise"] = replace(kernel, noise=T["noise"] if find else 0.3), T["nsp"]
         repeated = rows.freedom or len(np.unique(rows.arms)) < len(rows)
         if not points.has_features:
             kernel, spreads["nugget"] = replace(kernel, nugget=0.5), 1.0
@@ -206,7 +208,7 @@ class GPModel:
             kernel = replace(kernel, shared=options.known_round_sd**2 / square)
         if options.lengthscale is not None:
             return Prior(replace(kernel, lengthscales=self._given_lengthscales), spreads)
-        return Prior(kernel, spreads, np.repeat([1.2, 0.7], [numeric, categorical]) if len(lengthscales) else None)
+        return Prior(kernel, spreads, np.repeat([T["lsp"], T["csp"]], [numeric, categorical]) if len(lengthscales) else None)
 
     @cached_property
     def _given_lengthscales(self) -> Floats:
