@@ -3,7 +3,19 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ["find", "intervals", "earn", "identify", "errors", "rounds", "simulator", "scale", "continuous", "halving", "sweep"]
+NAMES = [
+    "find",
+    "intervals",
+    "earn",
+    "identify",
+    "errors",
+    "rounds",
+    "simulator",
+    "scale",
+    "continuous",
+    "halving",
+    "sweep",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure armful, beside its peers.")
 parser.add_argument("name", choices=NAMES)

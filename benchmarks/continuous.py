@@ -17,7 +17,9 @@ BUDGET, BATCH, SEEDS = 60, 4, 20
 
 def by_armful(observe, dimensions, seed, noisy):
     space = {f"x{at}": (0.0, 1.0) for at in range(dimensions)}
-    result = armful.optimize(lambda **x: observe(np.array([*x.values()])), space, batch=BATCH, budget=BUDGET, seed=seed, progress=False)
+    result = armful.optimize(
+        lambda **x: observe(np.array([*x.values()])), space, batch=BATCH, budget=BUDGET, seed=seed, progress=False
+    )
     return np.array([*result.params.values()])
 
 
@@ -30,7 +32,10 @@ def by_botorch(observe, dimensions, seed, noisy):
 
     torch.manual_seed(seed)
     x = torch.quasirandom.SobolEngine(dimensions, scramble=True, seed=seed).draw(12).double()
-    y, bounds = [-observe(point) for point in x.numpy()], torch.tensor([[0.0] * dimensions, [1.0] * dimensions]).double()
+    y, bounds = (
+        [-observe(point) for point in x.numpy()],
+        torch.tensor([[0.0] * dimensions, [1.0] * dimensions]).double(),
+    )
     while len(y) < BUDGET:
         acquisition = qLogExpectedImprovement(botorch_model(x, np.array(y)), max(y))
         batch = optimize_acqf(acquisition, bounds, BATCH, num_restarts=10, raw_samples=256)[0]
@@ -67,5 +72,8 @@ def main(arguments):
     header("function", "noise sd", *methods)
     for name, (function, dimensions, noise) in chosen(FUNCTIONS, arguments.only).items():
         for sd in (0.0, noise):
-            runs = [measure(method, function, dimensions, sd, range(arguments.seed, arguments.seed + SEEDS)) for method in methods.values()]
+            runs = [
+                measure(method, function, dimensions, sd, range(arguments.seed, arguments.seed + SEEDS))
+                for method in methods.values()
+            ]
             row(name, f"{sd:g}", *(f"{np.median(regrets):.2g} in {took:.2f} s" for regrets, took in runs))

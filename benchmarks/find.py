@@ -8,7 +8,14 @@ from benchmarks.common import chosen, header, mean_se, row
 from benchmarks.tables import FIND, LARGE, load, outcome, rewards
 
 PEER_SEEDS = {
-    "botorch": {"direct_arylation": 20, "buchwald_hartwig": 20, "crossed_barrel": 20, "lda_grid": 20, "walker_lake": 8, "gb1": 6},
+    "botorch": {
+        "direct_arylation": 20,
+        "buchwald_hartwig": 20,
+        "crossed_barrel": 20,
+        "lda_grid": 20,
+        "walker_lake": 8,
+        "gb1": 6,
+    },
     "baybe": {"direct_arylation": 12, "crossed_barrel": 12, "lda_grid": 12},
 }
 
@@ -61,9 +68,17 @@ def stressed(arguments):
     header("table", "change", "armful", "random")
     barrel, options = load(arguments.data, "crossed_barrel"), FIND["crossed_barrel"]
     replicates = [f"toughness_rep{at}" for at in (1, 2, 3)]
-    row("`crossed_barrel`", "a result is one real replicate", *replayed(barrel, options, 50, arguments.seed, replicates=replicates))
+    row(
+        "`crossed_barrel`",
+        "a result is one real replicate",
+        *replayed(barrel, options, 50, arguments.seed, replicates=replicates),
+    )
     for name in ("crossed_barrel", "direct_arylation"):
         table, options = load(arguments.data, name), FIND[name]
         idle = pl.DataFrame(np.random.default_rng(0).random((table.height, 4)))
         features = {"features": options["features"] + idle.columns} if "features" in options else {}
-        row(f"`{name}`", "four random columns added", *replayed(table.hstack(idle), options, 50, arguments.seed, **features))
+        row(
+            f"`{name}`",
+            "four random columns added",
+            *replayed(table.hstack(idle), options, 50, arguments.seed, **features),
+        )

@@ -36,18 +36,39 @@ def hyperband_trace(amounts, errors, seed, cycles):
         return error
 
     configs = pl.DataFrame({"config": np.arange(len(errors))})
-    armful.hyperband(evaluate, configs, min_resource=int(amounts[0]), max_resource=int(amounts[-1]), cycles=cycles, seed=seed, progress=False)
+    armful.hyperband(
+        evaluate,
+        configs,
+        min_resource=int(amounts[0]),
+        max_resource=int(amounts[-1]),
+        cycles=cycles,
+        seed=seed,
+        progress=False,
+    )
     return np.array(spent), np.array(trace)
 
 
 def main(arguments):
     header("table", "random search: resource", "its final error", "Hyperband: resource to reach it", "share")
     for name, amounts, errors, evaluations in curves(arguments):
-        rng, finals, budget = np.random.default_rng(arguments.seed), errors[:, -1].mean(axis=1), evaluations * amounts[-1]
+        rng, finals, budget = (
+            np.random.default_rng(arguments.seed),
+            errors[:, -1].mean(axis=1),
+            evaluations * amounts[-1],
+        )
         picks = [rng.choice(len(errors), evaluations, replace=False) for _ in range(10 * SEEDS)]
         target = np.mean([finals[each[errors[each, -1, rng.integers(errors.shape[2])].argmin()]] for each in picks])
         grid = np.linspace(0.01, 1, 100) * budget
         traces = (hyperband_trace(amounts, errors, seed, 3) for seed in range(arguments.seed, arguments.seed + SEEDS))
         mean = np.mean([trace[np.searchsorted(spent, grid, "right") - 1] for spent, trace in traces], axis=0)
         needed = grid[mean <= target][:1]
-        row(f"`{name}`", f"{budget:,}", f"{target:.4f}", *((f"{needed[0]:,.0f}", f"{needed[0] / budget:.2f}") if len(needed) else (f"not within it: {mean[-1]:.4f}", "")))
+        row(
+            f"`{name}`",
+            f"{budget:,}",
+            f"{target:.4f}",
+            *(
+                (f"{needed[0]:,.0f}", f"{needed[0] / budget:.2f}")
+                if len(needed)
+                else (f"not within it: {mean[-1]:.4f}", "")
+            ),
+        )

@@ -1,4 +1,4 @@
-"""Whether intervals and p_top are honest for the arms that were not measured, halfway through a campaign and at its end."""
+"""Whether the intervals of unmeasured arms, and p_top, are honest halfway through a campaign and at its end."""
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,9 @@ def main(arguments):
     for name, options in chosen(FIND, arguments.only).items():
         table, seeds = load(arguments.data, name), range(arguments.seed, arguments.seed + (5 if name in LARGE else 20))
         seen = pl.concat([each for seed in seeds for each in snapshots(table, options, seed)])
-        covered = seen.filter(n=0).group_by("last").agg(pl.col("truth").is_between("lower", "upper").mean()).sort("last")
+        covered = (
+            seen.filter(n=0).group_by("last").agg(pl.col("truth").is_between("lower", "upper").mean()).sort("last")
+        )
         row(f"`{name}`", *(f"{share:.1%}" for share in covered["truth"]))
         parts.append(seen.select("p_top", "in_top"))
     header("`p_top`", "arms", "mean `p_top`", "truly in the top")

@@ -29,7 +29,12 @@ def picks(table):
     models = []
     fit = seconds(lambda: models.append(peers.botorch_model(x[:1_000], y)))
     scoring = min(seconds(lambda size=size: np.argsort(peers.botorch_ucb(models[0], x, size))) for size in (256, 1_024))
-    return "fit and 96 picks; 100,000 arms, 1,000 results", "BoTorch, marginal UCB", fit + scoring, armful_round(table, 1_000, batch=96)
+    return (
+        "fit and 96 picks; 100,000 arms, 1,000 results",
+        "BoTorch, marginal UCB",
+        fit + scoring,
+        armful_round(table, 1_000, batch=96),
+    )
 
 
 def draws(table):
@@ -47,7 +52,12 @@ def draws(table):
 def mixed(table):
     table = pool(20_000, 4, 2, seed=1)
     campaign = peers.baybe_picker(table.drop("id", "y")).prepare(np.arange(500), table["y"].to_numpy()[:500])
-    return "fit and 8 picks; 20,000 mixed arms, 500 results", "BayBE", seconds(lambda: campaign.recommend(8)), armful_round(table, 500, batch=8)
+    return (
+        "fit and 8 picks; 20,000 mixed arms, 500 results",
+        "BayBE",
+        seconds(lambda: campaign.recommend(8)),
+        armful_round(table, 500, batch=8),
+    )
 
 
 def main(arguments):

@@ -27,17 +27,33 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 def command(line):
     """The time and peak memory of a command, start-up included. A small process in between measures the memory."""
     start = time.perf_counter()
-    peak = subprocess.run([sys.executable, "-S", "-c", MEASURE, sys.executable, "-m", "armful", *line.split()], check=True, capture_output=True)
+    peak = subprocess.run(
+        [sys.executable, "-S", "-c", MEASURE, sys.executable, "-m", "armful", *line.split()],
+        check=True,
+        capture_output=True,
+    )
     return f"{time.perf_counter() - start:.2f} s, {int(peak.stdout) / 1024:,.0f} MB"
 
 
 def arms(arguments):
-    header("arms, with 8 features and 1,000 results", "`init`", "`tell`", "`ask` for 96", "`best -n 20`", "`best`, all arms", "`report`")
+    header(
+        "arms, with 8 features and 1,000 results",
+        "`init`",
+        "`tell`",
+        "`ask` for 96",
+        "`best -n 20`",
+        "`best`, all arms",
+        "`report`",
+    )
     for count, ending in ((100_000, "csv"), (1_000_000, "csv"), (1_000_000, "parquet")):
         table, name = pool(count), f"{count}-{ending}"
         getattr(table.drop("y"), f"write_{ending}")(f"arms.{ending}")
         table.head(1_000).select("id", "y").write_csv("results.csv")
-        lines = [f"init {name} arms.{ending} --id id --maximize y --batch 96 --top 100", f"tell {name} results.csv", f"ask {name}"]
+        lines = [
+            f"init {name} arms.{ending} --id id --maximize y --batch 96 --top 100",
+            f"tell {name} results.csv",
+            f"ask {name}",
+        ]
         lines += [f"best {name} -n 20", f"best {name}", f"report {name} -o page.html"]
         row(f"{count:,}, {ending}", *map(command, lines))
     print(f"\nThe last report has {os.stat('page.html').st_size / 1e6:.1f} MB.")  # noqa: PTH116
@@ -55,11 +71,16 @@ def measured(arguments):
 
 def inducing(arguments):
     header("3,000 random results, then 3 rounds of 100: recall of the top 200", "exact", "1,500 inducing points")
-    for name, table in (("`gb1`", load(arguments.data, "gb1").rename({"Fitness": "y"})), ("made-up, 8 features", pool(50_000))):
+    for name, table in (
+        ("`gb1`", load(arguments.data, "gb1").rename({"Fitness": "y"})),
+        ("made-up, 8 features", pool(50_000)),
+    ):
         recalls, top = {3_299: [], 1_500: []}, set(table.top_k(200, by="y")["id"])
         for seed in range(4):
             for count, found in recalls.items():
-                campaign = armful.Campaign.create(None, table, id="id", maximize="y", batch=100, rounds=3, gp=armful.GP(inducing=count))
+                campaign = armful.Campaign.create(
+                    None, table, id="id", maximize="y", batch=100, rounds=3, gp=armful.GP(inducing=count)
+                )
                 campaign.logs_notes = False
                 campaign.tell(table.sample(3_000, seed=seed).select("id", "y"))
                 for _ in range(3):
@@ -83,8 +104,27 @@ def repeats(arguments):
 
 
 def ledger(arguments):
-    lines = ["tell {} bulk.csv", "ask {} -o batch.csv", "tell {} few.csv", "status {}", "best {}", "undo {}", "history {}", "export {0} {0}.out"]
-    header("stored results, of 1,000 arms", "`tell` them all", "`ask`", "`tell` 10", "`status`", "`best`", "`undo`", "`history`", "`export`")
+    lines = [
+        "tell {} bulk.csv",
+        "ask {} -o batch.csv",
+        "tell {} few.csv",
+        "status {}",
+        "best {}",
+        "undo {}",
+        "history {}",
+        "export {0} {0}.out",
+    ]
+    header(
+        "stored results, of 1,000 arms",
+        "`tell` them all",
+        "`ask`",
+        "`tell` 10",
+        "`status`",
+        "`best`",
+        "`undo`",
+        "`history`",
+        "`export`",
+    )
     rng = np.random.default_rng(0)
     for count in (100_000, 1_000_000):
         armful.Campaign.create(f"ledger{count}", {"id": np.arange(1_000)}, id="id", maximize="y", goal="earn", batch=10)
@@ -96,7 +136,9 @@ def ledger(arguments):
 def ads(arguments):
     rng, ids = np.random.default_rng(0), [f"ad{at}" for at in range(100_000)]
     views = rng.integers(100, 5_000, len(ids))
-    pl.DataFrame({"id": ids, "clicks": rng.binomial(views, rng.beta(2, 90, len(ids))), "views": views}).write_csv("counts.csv")
+    pl.DataFrame({"id": ids, "clicks": rng.binomial(views, rng.beta(2, 90, len(ids))), "views": views}).write_csv(
+        "counts.csv"
+    )
     floor, ours = [], []
 
     def insert(path):
@@ -110,18 +152,30 @@ def ads(arguments):
         campaign.ask()
 
     for at in range(5):
-        armful.Campaign.create(f"ads{at}", {"id": ids}, id="id", maximize="clicks", trials="views", goal="earn", batch=20)
+        armful.Campaign.create(
+            f"ads{at}", {"id": ids}, id="id", maximize="clicks", trials="views", goal="earn", batch=20
+        )
         floor.append(seconds(lambda at=at: insert(f"floor{at}")))
         ours.append(seconds(lambda at=at: slate(f"ads{at}")))
     header("100,000 ads", "read the CSV and insert its rows", "open, `tell` and `ask`", "ratio")
-    row("median of 5", f"{np.median(floor):.3f} s", f"{np.median(ours):.3f} s", f"{np.median(ours) / np.median(floor):.1f} ×")
+    row(
+        "median of 5",
+        f"{np.median(floor):.3f} s",
+        f"{np.median(ours):.3f} s",
+        f"{np.median(ours) / np.median(floor):.1f} ×",
+    )
 
 
 def startup(arguments):
     armful.Campaign.create("small", table := pool(500, 3), id="id", maximize="y", batch=8).tell(table.head(40))
     header("`armful --help`", "`armful ask`, 500 arms and 40 results", "`import botorch`")
     lines = (["-m", "armful", "--help"], ["-m", "armful", "ask", "small", "--more"], ["-c", "import botorch"])
-    row(*(f"{seconds(lambda line=line: subprocess.run([sys.executable, *line], check=True, capture_output=True), 7):.2f} s" for line in lines))
+    row(
+        *(
+            f"{seconds(lambda line=line: subprocess.run([sys.executable, *line], check=True, capture_output=True), 7):.2f} s"
+            for line in lines
+        )
+    )
 
 
 def main(arguments):

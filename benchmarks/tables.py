@@ -5,7 +5,13 @@ import polars as pl
 FIND = {
     "direct_arylation": {"maximize": "yield", "batch": 5, "rounds": 10, "top": 17},
     "buchwald_hartwig": {"maximize": "yield", "batch": 24, "rounds": 6, "top": 40},
-    "crossed_barrel": {"maximize": "toughness", "features": ["n", "theta", "r", "t"], "batch": 5, "rounds": 20, "top": 30},
+    "crossed_barrel": {
+        "maximize": "toughness",
+        "features": ["n", "theta", "r", "t"],
+        "batch": 5,
+        "rounds": 20,
+        "top": 30,
+    },
     "lda_grid": {"minimize": "perplexity", "features": ["kappa", "tau", "s"], "batch": 3, "rounds": 10, "top": 10},
     "walker_lake": {"maximize": "V", "batch": 20, "rounds": 15, "top": 780},
     "gb1": {"maximize": "Fitness", "batch": 96, "rounds": 5, "top": 100},

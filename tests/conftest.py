@@ -22,7 +22,7 @@ def run(tmp_path, monkeypatch):
 
 @pytest.fixture
 def data():
-    folder = Path(os.environ.get("ARMFUL_DATA", "missing"))
+    folder = Path(os.environ.get("ARMFUL_DATA", "missing")).absolute()
     if not folder.is_dir():
         pytest.skip("set ARMFUL_DATA to the folder of real tables (see docs/benchmarks.md)")
     return folder

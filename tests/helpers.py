@@ -41,7 +41,9 @@ def row(campaign, id):
     return campaign.best().filter(id=id).row(0, named=True)
 
 
-def told(arms, values, weights=None, issued=None, *, n, runs=1, points=None, policy=None, gp=None, stop=None, **problem):
+def told(
+    arms, values, weights=None, issued=None, *, n, runs=1, points=None, policy=None, gp=None, stop=None, **problem
+):
     """An engine, and a state in which every run has had these results."""
     engine = assemble(Problem(n, **{"goal": "earn", "batch": 1} | problem), points, policy, gp, stop)
     state, count = engine.start(runs), len(arms)

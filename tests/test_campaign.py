@@ -90,7 +90,9 @@ def test_intervals_and_chances_are_calibrated():
 
 def test_earning_estimates_means_not_ranks():
     campaign = create({"id": ["jackpot", "steady", "poor"], "x": [0, 1, 2]}, goal="earn")
-    campaign.tell({"id": ["jackpot"] * 400 + ["steady", "poor"] * 200, "y": [0.5, 0.5, 0.5, 18.5] * 100 + [2.5, 1.5] * 200})
+    campaign.tell(
+        {"id": ["jackpot"] * 400 + ["steady", "poor"] * 200, "y": [0.5, 0.5, 0.5, 18.5] * 100 + [2.5, 1.5] * 200}
+    )
     assert campaign.best()["id"][0] == "jackpot"
     assert row(campaign, "jackpot")["estimate"] == pytest.approx(5, abs=0.3)
 
@@ -147,7 +149,9 @@ def test_molecules(tmp_path):
 def test_a_thousand_column_embedding():
     rng = np.random.default_rng(0)
     latent = rng.normal(size=(400, 4))
-    table = pl.DataFrame(latent @ rng.normal(size=(4, 1_000))).with_columns(id=pl.int_range(400), y=pl.Series(latent[:, 0]))
+    table = pl.DataFrame(latent @ rng.normal(size=(4, 1_000))).with_columns(
+        id=pl.int_range(400), y=pl.Series(latent[:, 0])
+    )
     campaign = create(table, batch=10)
     found = np.ravel(play(campaign, table.cast({"id": str}), 4)).astype(int)
     assert np.isin(np.argsort(-latent[:, 0])[:10], found).sum() >= 7
@@ -161,10 +165,16 @@ def test_an_approximate_model_says_so():
 
 
 def test_a_space_by_ask_and_tell():
-    campaign = create(Space({"x": (1e-3, 10.0, "log"), "n": (1, 9), "kind": ["p", "q"]}), minimize="y", batch=4, rounds=8)
+    campaign = create(
+        Space({"x": (1e-3, 10.0, "log"), "n": (1, 9), "kind": ["p", "q"]}), minimize="y", batch=4, rounds=8
+    )
     campaign.tell({"x": [1.0], "n": [2], "kind": ["p"], "y": [3.0]})
     for _ in range(8):
-        campaign.tell(campaign.ask().with_columns(y=(pl.col("x").log10() + 1) ** 2 + (pl.col("n") - 6) ** 2 / 9 + (pl.col("kind") == "p")))
+        campaign.tell(
+            campaign.ask().with_columns(
+                y=(pl.col("x").log10() + 1) ** 2 + (pl.col("n") - 6) ** 2 / 9 + (pl.col("kind") == "p")
+            )
+        )
     best = campaign.best(1).row(0, named=True)
     assert (best["n_"], best["kind"]) == (6, "q")
     assert best["x"] == pytest.approx(0.1, rel=0.3)
@@ -221,7 +231,9 @@ def test_migrations_run_in_one_transaction(tmp_path, monkeypatch):
         assert db.execute("PRAGMA user_version").fetchone() == (newest + 2,)
 
 
-@pytest.mark.parametrize(("what", "limit"), [("arms", 39), ("columns", 3), ("results", 39), ("characters in a cell", 2)])
+@pytest.mark.parametrize(
+    ("what", "limit"), [("arms", 39), ("columns", 3), ("results", 39), ("characters in a cell", 2)]
+)
 def test_limits_are_refused(monkeypatch, what, limit):
     monkeypatch.setitem(LIMITS, what, limit)
     with pytest.raises(InputError, match=f"past the limit of {limit}"):

@@ -69,7 +69,9 @@ def test_cold_start():
 
 
 def test_degenerate_features():
-    table = grid(20).with_columns(same=pl.lit(7), tiny=1 + pl.col("u") * 1e-9, holes=pl.when(pl.col("v") > 0.3).then("v"))
+    table = grid(20).with_columns(
+        same=pl.lit(7), tiny=1 + pl.col("u") * 1e-9, holes=pl.when(pl.col("v") > 0.3).then("v")
+    )
     table = pl.concat([table, table.head(1).with_columns(id=pl.lit("twin"))])
     campaign = create(table)
     details = {column["column"]: column["detail"] for column in campaign.columns()}
@@ -110,7 +112,11 @@ def test_units_and_direction(goal):
     first, second = create(table, goal=goal), create(other, minimize="y", goal=goal)
     assert play(first, table, 5) == play(second, other, 5)
     ours, theirs = first.best(), second.best()
-    assert np.allclose(50 - 200 * ours.select("estimate", "lower", "upper").to_numpy(), theirs.select("estimate", "upper", "lower"), atol=1e-3)
+    assert np.allclose(
+        50 - 200 * ours.select("estimate", "lower", "upper").to_numpy(),
+        theirs.select("estimate", "upper", "lower"),
+        atol=1e-3,
+    )
 
 
 def test_missing_results(tmp_path):
@@ -121,7 +127,12 @@ def test_missing_results(tmp_path):
         campaign.tell(sheet)
     sheet.write_text(f"id,y\n{ids[0]},\n{ids[1]},NaN\n{ids[2]},n/a\n{ids[3]},2\n")
     campaign.tell(sheet)
-    assert campaign.pulls().select("state", "y").rows() == [("pending", None), ("failed", None), ("failed", None), ("done", 2)]
+    assert campaign.pulls().select("state", "y").rows() == [
+        ("pending", None),
+        ("failed", None),
+        ("failed", None),
+        ("done", 2),
+    ]
 
 
 def test_one_bad_row(tmp_path):
@@ -197,7 +208,7 @@ def test_winners_curse(noise_sd):
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "tsv", "parquet"])
 def test_ids_that_look_like_numbers_dates_or_formulas(tmp_path, ending):
-    ids = ["007", "7", "1e5", "NA", "2024-01-05", "MARCH1", "1.10", "TRUE", "=1+1", "<script>", "'x", "@a", "é,\"ü"]
+    ids = ["007", "7", "1e5", "NA", "2024-01-05", "MARCH1", "1.10", "TRUE", "=1+1", "<script>", "'x", "@a", 'é,"ü']
     write(pl.DataFrame({"id": ids}), arms := tmp_path / f"arms.{ending}")
     campaign = create(arms, goal="earn", batch=len(ids))
     write(campaign.ask(), sheet := tmp_path / f"batch.{ending}")
@@ -272,12 +283,19 @@ def test_drift():
 @pytest.mark.parametrize(("goal", "features"), [("find", None), ("find", []), ("earn", []), ("identify", [])])
 def test_row_order(goal, features):
     table = grid(20).sort("y", descending=True).with_row_index("place")
-    firsts = [create(table, goal=goal, seed=seed, features=features or (["u", "v"] if features is None else [])).ask()["place"] for seed in range(60)]
+    firsts = [
+        create(table, goal=goal, seed=seed, features=features or (["u", "v"] if features is None else [])).ask()[
+            "place"
+        ]
+        for seed in range(60)
+    ]
     assert pl.concat(firsts).mean() == pytest.approx(9.5, abs=1.5)
 
 
 def test_daily_peeking():
-    result = simulate(Environment([0.05, 0.05], "bernoulli", trials=1_000), goal="identify", batch=2, rounds=60, runs=2_000)
+    result = simulate(
+        Environment([0.05, 0.05], "bernoulli", trials=1_000), goal="identify", batch=2, rounds=60, runs=2_000
+    )
     assert result.summary["certified"][0] <= 0.05
 
 
@@ -307,7 +325,12 @@ def test_stored_files(tmp_path):
 
 
 def test_two_outcomes_or_a_context():
-    for options in ({"maximize": ["y", "u"]}, {"maximize": "y", "minimize": "u"}, {"maximize": "y,u"}, {"context": "u"}):
+    for options in (
+        {"maximize": ["y", "u"]},
+        {"maximize": "y", "minimize": "u"},
+        {"maximize": "y,u"},
+        {"context": "u"},
+    ):
         with pytest.raises(InputError, match="not supported"):
             create(**options)
     with pytest.raises(InputError, match="contexts are not supported"):

@@ -32,7 +32,9 @@ def test_level_out_equals_dealing_one_pull_at_a_time(rng):
         expected = np.zeros((5, 8), int)
         for run in range(5):
             for _ in range(min(size, room[run].sum())):
-                expected[run, np.where(expected[run] < room[run], level[run] + step[run] * expected[run], np.inf).argmin()] += 1
+                expected[
+                    run, np.where(expected[run] < room[run], level[run] + step[run] * expected[run], np.inf).argmin()
+                ] += 1
         assert (ranking.level_out(level, step, room, size, rng) == expected).all()
 
 

@@ -99,9 +99,13 @@ armful.Campaign.open("c").tell("results.csv")
 @pytest.mark.parametrize("line", COMMANDS)
 def test_a_full_disk_changes_nothing(start, line):
     room = 20_000 if line.startswith("init") else (start / "c").stat().st_size + 1_000
-    script = f"import resource, armful.cli; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room})); armful.cli.main()"
+    script = (
+        f"import resource, armful.cli; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room})); armful.cli.main()"
+    )
     before, files = state(start / COMMANDS[line]), set(start.iterdir())
-    result = subprocess.run([sys.executable, "-B", "-c", script, *line.split()], cwd=start, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-B", "-c", script, *line.split()], cwd=start, capture_output=True, text=True
+    )
     assert result.returncode == 2
     assert "nothing was stored" in result.stderr
     assert (state(start / COMMANDS[line]), set(start.iterdir())) == (before, files)
@@ -151,4 +155,6 @@ def test_a_long_fit_blocks_no_tell(tmp_path, monkeypatch):
 def test_a_copy_of_the_file_is_a_whole_backup(tmp_path):
     campaign = plain(path=tmp_path / "c")
     campaign.tell({"id": ["a"] * 500, "y": np.arange(500.0)})
-    assert Campaign.open(shutil.copy(tmp_path / "c", tmp_path / "copy")).pulls()["y"].equals(pl.Series(np.arange(500.0)))
+    assert (
+        Campaign.open(shutil.copy(tmp_path / "c", tmp_path / "copy")).pulls()["y"].equals(pl.Series(np.arange(500.0)))
+    )

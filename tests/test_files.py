@@ -80,4 +80,8 @@ def test_a_stray_word_never_makes_a_number_a_category(tmp_path):
     (path := tmp_path / "arms.csv").write_text("id,depth,ok,rock\na,1,yes,x\nb,2,No,x\nc,deep,yes,z\nd,4,no,z\n")
     with pytest.raises(InputError, match=r"line 4, column 'depth': 'deep'.*--categorical"):
         create(path)
-    assert [column["kind"] for column in create(path, categorical=["depth"]).columns()] == ["category", "boolean", "category"]
+    assert [column["kind"] for column in create(path, categorical=["depth"]).columns()] == [
+        "category",
+        "boolean",
+        "category",
+    ]

@@ -49,7 +49,9 @@ def fixed(name="matern52", **more):
 def mixed_points(rng, n=30):
     likeness = {1: label_likeness(["CCOC(=O)C", "CCOC(=O)N", "c1ccccc1Br"])}
     fingerprints = csr_array(rng.poisson(0.8, (n, 12)).astype(np.float32))
-    return Points(rng.random((n, 2)), rng.integers(0, 3, (n, 2)), fingerprints, rng.integers(0, 2, n), likeness=likeness)
+    return Points(
+        rng.random((n, 2)), rng.integers(0, 3, (n, 2)), fingerprints, rng.integers(0, 2, n), likeness=likeness
+    )
 
 
 @pytest.mark.parametrize("name", TWINS)
@@ -64,17 +66,29 @@ def test_posterior_and_likelihood_match_scikit_learn(rng, name):
     assert np.abs(belief.joint(everyone).covariance(everyone)[0] - covariance).max() < 1e-8
 
     tally, seen = state.evidence.tally, np.unique(arms)
-    rows = Rows(seen, tally.mean[0, seen], 1 / tally.weight[0, seen], 0.0 * seen, tally.scatter.sum(), len(arms) - len(seen))
+    rows = Rows(
+        seen, tally.mean[0, seen], 1 / tally.weight[0, seen], 0.0 * seen, tally.scatter.sum(), len(arms) - len(seen)
+    )
     kernel = Kernel(belief.runs[0].posterior.kernel.shape, LENGTHS, 1.7, noise=0.04)
     loss, _ = Likelihood(Points.of(x), rows, Prior(kernel, {}))(np.zeros(0))
-    assert -loss - np.log(tally.weight[0, seen]).sum() / 2 == pytest.approx(twin.log_marginal_likelihood_value_, abs=1e-8)
+    assert -loss - np.log(tally.weight[0, seen]).sum() / 2 == pytest.approx(
+        twin.log_marginal_likelihood_value_, abs=1e-8
+    )
 
 
 @pytest.mark.parametrize("shape", [*SHAPES.values(), PoweredExponential(1.3)])
 @pytest.mark.parametrize("by_round", [False, True])
 def test_gradients_match_finite_differences(rng, shape, by_round):
     arms = rng.integers(0, 30, 25) if by_round else np.arange(25)
-    rows = Rows(arms, rng.normal(size=25), rng.random(25) + 0.2, np.zeros(25), 1.3, 6, arms % 4 + np.arange(25) % 2 if by_round else None)
+    rows = Rows(
+        arms,
+        rng.normal(size=25),
+        rng.random(25) + 0.2,
+        np.zeros(25),
+        1.3,
+        6,
+        arms % 4 + np.arange(25) % 2 if by_round else None,
+    )
     kernel = Kernel(shape, np.array([0.4, 0.9, 1.2, 2.0]), 0.8, 0.3, 1.0, 0.1, 0.2, 0.15)
     free = dict.fromkeys(["variance", "additive", "nugget", "noise"] + ["shared"] * by_round, 1.0)
     likelihood = Likelihood(mixed_points(rng), rows, Prior(kernel, free, np.ones(4)))
@@ -92,7 +106,9 @@ def test_the_fit_and_the_posterior_use_one_kernel(rng):
 
 def test_the_fit_recovers_the_noise_and_ignores_an_idle_column(rng):
     x = rng.random((300, 3))
-    engine, state = told(np.arange(300).repeat(2), np.sin(6 * x[:, 0]).repeat(2) + rng.normal(0, 0.3, 600), n=300, points=Points.of(x))
+    engine, state = told(
+        np.arange(300).repeat(2), np.sin(6 * x[:, 0]).repeat(2) + rng.normal(0, 0.3, 600), n=300, points=Points.of(x)
+    )
     fitted = engine.belief(state).runs[0]
     assert fitted.noise**0.5 * fitted.scale == pytest.approx(0.3, rel=0.1)
     assert fitted.posterior.kernel.lengthscales[1:].min() > 5 * fitted.posterior.kernel.lengthscales[0]
@@ -110,10 +126,16 @@ def test_correlated_noise_equals_the_plain_formula(rng, runs, known):
     arms, y = np.concatenate([rng.permutation(12)[:3] for _ in range(10)]), rng.normal(size=30)
     root = rng.normal(size=(12, 12)) / 4
     whole = root @ root.T + 0.1 * np.eye(12) if known == "noise_covariance" else 0.25 + 0.04 * np.eye(12)
-    options = {"gp": fixed(noise_covariance=whole)} if known == "noise_covariance" else {"gp": fixed(round_sd=0.5), "noise_sd": 0.2}
+    options = (
+        {"gp": fixed(noise_covariance=whole)}
+        if known == "noise_covariance"
+        else {"gp": fixed(round_sd=0.5), "noise_sd": 0.2}
+    )
     engine, state = told(arms, y, issued=rounds, n=12, runs=runs, points=Points.of(x), **options)
     prior = 1.7 * TWINS["matern52"](x)
-    gain = prior[:, arms] @ np.linalg.inv(prior[np.ix_(arms, arms)] + whole[np.ix_(arms, arms)] * (rounds[:, None] == rounds))
+    gain = prior[:, arms] @ np.linalg.inv(
+        prior[np.ix_(arms, arms)] + whole[np.ix_(arms, arms)] * (rounds[:, None] == rounds)
+    )
     belief = engine.belief(state)
     assert isinstance(belief, DenseBelief) == (runs == 2)
     assert np.allclose(belief.mean, gain @ y, atol=1e-8)
@@ -125,7 +147,7 @@ def test_a_round_effect_is_fitted(rng):
     y = x[arms, 0] + rng.normal(0, 1.0, 50)[rounds] + rng.normal(0, 0.1, 400)
     engine, state = told(arms, y, issued=rounds, n=20, points=Points.of(x), gp=GP(round_sd="fit"))
     belief = engine.belief(state)
-    assert belief.runs[0].posterior.kernel.shared**0.5 * belief.runs[0].scale == pytest.approx(1.0, rel=0.25)
+    assert belief.runs[0].posterior.kernel.shared ** 0.5 * belief.runs[0].scale == pytest.approx(1.0, rel=0.25)
     assert np.std(belief.mean[0] - x[:, 0]) < 0.03
 
 
@@ -180,7 +202,10 @@ def test_surface_gradients_and_look_ahead(rng):
     covariance = joint.everything() - fitted.posterior.kernel.nugget * np.eye(11)
     expected = covariance.diagonal()[1:] - covariance[0, 1:] ** 2 / (covariance[0, 0] + fitted.noise)
     assert np.allclose(surface.moments(probe)[1] ** 2, expected, atol=1e-7)
-    for landscape, h, tolerance in ((surface.ucb(2.0), 1e-6, 1e-5), (Paths(fitted, points, rng, 10).own(np.arange(10)), 1e-3, 0.02)):
+    for landscape, h, tolerance in (
+        (surface.ucb(2.0), 1e-6, 1e-5),
+        (Paths(fitted, points, rng, 10).own(np.arange(10)), 1e-3, 0.02),
+    ):
         for column, step in enumerate(h * np.eye(2)):
             up, down = (landscape(replace(probe, numeric=probe.numeric + side * step))[0] for side in (1, -1))
             assert np.allclose(landscape(probe)[1][:, column], (up - down) / (2 * h), atol=tolerance)

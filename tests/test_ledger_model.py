@@ -141,7 +141,9 @@ class Machine(RuleBasedStateMachine):
         assert {pull: tuple(rest) for pull, *rest in self.campaign.pulls().drop("round").rows()} == self.pulls
         state, done = self.campaign.status(), [self.pulls[pull][0] for pull in self.having("done")]
         assert (state.results, state.pending) == (len(done), len(self.having("pending")))
-        assert dict(self.campaign.best().select("id", "n").rows()) == {id: done.count(id) for id in set(self.arms) - self.retired}
+        assert dict(self.campaign.best().select("id", "n").rows()) == {
+            id: done.count(id) for id in set(self.arms) - self.retired
+        }
 
 
 TestLedger = Machine.TestCase

@@ -74,7 +74,9 @@ def test_ucb_on_the_worked_example():
 
 
 def test_kl_ucb_known_value():
-    assert scores("kl-ucb", 100, arms=[0], values=[0.5], weights=[10], n=1, reward="bernoulli") == pytest.approx(0.8879, abs=1e-4)
+    assert scores("kl-ucb", 100, arms=[0], values=[0.5], weights=[10], n=1, reward="bernoulli") == pytest.approx(
+        0.8879, abs=1e-4
+    )
 
 
 def test_gaussian_thompson_on_the_worked_example():
@@ -129,19 +131,28 @@ def test_perturbed_elimination_is_cheap_wrong_and_not_certified():
 
 
 def test_fixed_budget_schedules():
-    assert make_policy("successive-rejects").quotas(Problem(5, "identify", 1, rounds=100))[:1:-1].tolist() == [11, 14, 18, 27]
+    assert make_policy("successive-rejects").quotas(Problem(5, "identify", 1, rounds=100))[:1:-1].tolist() == [
+        11,
+        14,
+        18,
+        27,
+    ]
     pulls = simulate(Environment(np.arange(8), sd=0.01), "sequential-halving", rounds=240, runs=1).pulls["pulls"]
     assert pulls.to_list() == [10] * 4 + [30] * 2 + [70] * 2
 
 
-@pytest.mark.parametrize(("arms", "top", "batch", "repeats", "rounds"), [(12, 3, 4, 1, 60), (20, 5, 16, 4, 25), (9, 1, 30, 30, 14)])
+@pytest.mark.parametrize(
+    ("arms", "top", "batch", "repeats", "rounds"), [(12, 3, 4, 1, 60), (20, 5, 16, 4, 25), (9, 1, 30, 30, 14)]
+)
 def test_batch_sar_ends_within_its_batches(arms, top, batch, repeats, rounds):
     environment = Environment(np.arange(arms) / 3)
     result = simulate(environment, "batch-sar", top=top, batch=batch, repeats=repeats, rounds=rounds, runs=30)
     assert result.summary["stopped"][0] == 1
 
 
-@pytest.mark.parametrize("name", [name for name, kind in POLICIES.items() if kind.goals == ("identify",) and not kind.needs_gp])
+@pytest.mark.parametrize(
+    "name", [name for name, kind in POLICIES.items() if kind.goals == ("identify",) and not kind.needs_gp]
+)
 def test_every_identify_policy_ends_rightly_with_late_and_lost_results(name):
     environment = Environment([0.15, 0.9, 0.1, 0.3, 0.2], "bernoulli", trials=30, delay=1.5, loss=0.2)
     engine = engine_for(environment, name, goal="identify", batch=3, rounds=100)
@@ -237,7 +248,9 @@ def test_pure_exploration_stays_in_its_region():
 @pytest.mark.parametrize("name", [name for name, kind in POLICIES.items() if kind.caps_groups])
 def test_group_caps_hold(name):
     groups = np.arange(30) % 4
-    _, _, engine, state = gp_state(name, 30, goal=POLICIES[name].goals[0], batch=4, groups=groups, group_cap=1, rounds=9)
+    _, _, engine, state = gp_state(
+        name, 30, goal=POLICIES[name].goals[0], batch=4, groups=groups, group_cap=1, rounds=9
+    )
     assert sorted(groups[engine.ask(state, engine.situation(state, 2))[0]]) == [0, 1, 2, 3]
 
 
@@ -253,7 +266,12 @@ def test_gcb_with_one_group_is_the_plain_batch_rule_and_groups_are_independent()
 
 @pytest.mark.parametrize(
     ("spec", "message"),
-    [("thomson", "nearest is 'thompson'"), ("ucb:b=1", "takes a"), ("ucb:a=-1", "at least 0"), ("gp-ucb", "needs arms with features")],
+    [
+        ("thomson", "nearest is 'thompson'"),
+        ("ucb:b=1", "takes a"),
+        ("ucb:a=-1", "at least 0"),
+        ("gp-ucb", "needs arms with features"),
+    ],
 )
 def test_bad_policies_are_refused(spec, message):
     with pytest.raises(InputError, match=message):

@@ -80,11 +80,17 @@ def _live_batches(policy: Policy, goal: str, path: Path | None, rounds: int) -> 
     environment = _environment(policy)
     world, batches = World(environment, 0, range(1)), []
     arms = {"id": np.arange(ARMS)} | ({"x": np.linspace(0, 1, ARMS)} if policy.needs_gp else {})
-    options = {"goal": goal, "batch": BATCH, "rounds": ROUNDS, "noise_sd": 0.5, "tolerance": 1.0 * (goal == "identify")}
+    options: dict[str, Any] = {
+        "goal": goal,
+        "batch": BATCH,
+        "rounds": ROUNDS,
+        "noise_sd": 0.5,
+        "tolerance": 1.0 * (goal == "identify"),
+    }
     with _registered(policy):
         campaign = Campaign.create(
             path, arms, id="id", maximize="y", policy=policy, gp=_KERNEL if policy.needs_gp else None, **options
-        )  # type: ignore[arg-type]
+        )
         campaign.logs_notes = False
         for round in range(1, rounds + 1):
             asked = campaign.ask(more=True)
@@ -150,7 +156,7 @@ def no_leak_between_runs(policy: Policy, goal: str) -> None:
     for shift in (0.0, 64.0):
         moved = replace(environment, means=environment.means + np.array([[0.0], [shift]]))
         batches.append(_batches(_engine(policy, goal, moved), moved, 2, 30)[:, 0])
-    _expect(np.array_equal(*batches), policy, "one run's rewards changed another run's picks")
+    _expect(np.array_equal(batches[0], batches[1]), policy, "one run's rewards changed another run's picks")
 
 
 def shuffled_results(policy: Policy, goal: str) -> None:

@@ -20,6 +20,7 @@ def next_batch(study: Study, size: int | None, available: Ints | None, more: boo
     check_limit("pulls in a batch", wanted)
     check_limit("results", ledger.count + wanted)
     event, notes = Event("ask"), []
+    arms: Ints
     if layout.space is not None:
         rows = layout.space.rows(propose(study.engine, study.state, layout.space, ledger.clock + 1, wanted))
         names = pl.Series(settings.id, [f"trial-{ledger.count + 1 + at}" for at in range(rows.height)], pl.String)

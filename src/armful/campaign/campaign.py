@@ -289,8 +289,7 @@ class Campaign:
     def seems_noisy(self) -> bool:
         """Whether the model finds noise in the results, so that its estimates are better than the values told."""
         with self._studying() as study:
-            fitted = estimates.fitted_model(study)
-            return fitted is not None and fitted.noisy
+            return study.engine.model is not None and study.engine.model.needs_noise(study.state.evidence)
 
     def status(self) -> Status:
         """Whether the campaign is done and why, with its counts and what is known of its model."""

@@ -99,7 +99,7 @@ def _surprise(matched: Floats, table: Floats, binary: bool) -> Floats:
     if binary:
         return np.zeros(len(matched))
     if (table != np.round(table))[~np.isnan(table)].any():
-        return np.log(50) * (matched > 0)
+        return np.asarray(np.log(50) * (matched > 0))
     return np.asarray(np.minimum(np.log1p(4 * np.pi * matched) / 2, np.log(50)))
 
 

@@ -70,10 +70,10 @@ def exported_events(folder: str | os.PathLike[str]) -> list[Event]:
                 sheet = Sheet(arms, "arms.csv", np.arange(arms.height) + 2, "line")
                 arms = arms.with_columns(molecules.fingerprints(sheet, name))
         table = pl.read_csv((folder / "pulls.csv").read_bytes(), infer_schema=False)
-        numbers = (table[name].cast(pl.Int32).to_numpy() for name in ("pull", "arm", "round"))
+        pull, arm, round = (table[name].cast(pl.Int32).to_numpy() for name in ("pull", "arm", "round"))
         state = table["state"].cast(pl.Enum(STATE_NAMES)).to_physical().to_numpy()
         values = (table[name].cast(pl.Float64).to_numpy() for name in ("value", "extra"))
-        pulls = records(*numbers, state, (table["asked"] == "true").to_numpy(), *values)  # type: ignore[call-arg]
+        pulls = records(pull, arm, round, state, (table["asked"] == "true").to_numpy(), *values)
         events, at_pull, at_arm = [], 0, 0
         for each in meta["events"]:
             added = arms.slice(at_arm, each["arms_added"]) if "arms_added" in each else None

@@ -103,4 +103,5 @@ def _effect(study: Study, name: str) -> Figure:
     if numeric:
         return figures.curves({name: Curve(values, means)}, name, settings.outcome)
     order = np.argsort(-means if settings.maximize else means)[:_LEVELS]
-    return figures.intervals(values.gather(order).to_list(), *[means[order]] * 3, f"{settings.outcome} by {name}")
+    levels, means = values.gather(order).to_list(), means[order]
+    return figures.intervals(levels, means, means, means, f"{settings.outcome} by {name}")

@@ -28,7 +28,7 @@ def campaign_report(study: Study, title: str) -> Report:
         best = best_table(study, _RANKED)
         summary = _answer(study, state, best)
         sections += [_ranking(study, best), _progress(study)]
-        if study.ledger.settings.goal != "find":
+        if study.ledger.settings.goal != "find" or study.counts().max() > 1:
             sections.append(_pulls(study))
         if state.columns is not None:
             sections += [model_section(study, state.columns, _upcoming(study, state)), _held_out(study, state)]
@@ -39,15 +39,23 @@ def campaign_report(study: Study, title: str) -> Report:
     return Report(title, summary + state.notes, sections)
 
 
+def _what(study: Study) -> str:
+    """The name of the quantity that is estimated."""
+    settings = study.ledger.settings
+    return f"{settings.outcome}/{settings.trials}" if settings.trials else settings.outcome
+
+
 def _answer(study: Study, state: Status, best: pl.DataFrame) -> list[str]:
     settings = study.ledger.settings
     id, estimate, lower, upper, chance, count = best.row(0)
     place = "the best" if settings.top == 1 else f"in the top {settings.top:,}"
     odds = "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+    verb = "is" if state.certified and settings.top == 1 else "so far looks to be"
+    interval = f"{100 * settings.confidence:g}% interval {cell_text(lower)} to {cell_text(upper)}"
+    measured = counted(count, "result") if count else "not been measured"
     lines = [
-        f"The best arm {'is' if state.certified and settings.top == 1 else 'so far looks to be'} {cell_text(id)}, with {settings.outcome} "
-        f"estimated at {cell_text(estimate)} ({100 * settings.confidence:g}% interval {cell_text(lower)} to {cell_text(upper)}).",
-        f"It has {counted(count, 'result') if count else 'not been measured'}, and the model's chance that it is {place} is {odds}.",
+        f"The best arm {verb} {cell_text(id)}: {_what(study)} is estimated at {cell_text(estimate)} ({interval}).",
+        f"It has {measured}, and the model's chance that it is {place} is {odds}.",
     ]
     if settings.top > 1:
         leaders = state.answer or best[settings.id].head(settings.top).to_list()
@@ -63,8 +71,11 @@ def _answer(study: Study, state: Status, best: pl.DataFrame) -> list[str]:
 def _ranking(study: Study, best: pl.DataFrame) -> Section:
     settings = study.ledger.settings
     middle, low, high = (best[name].to_numpy() for name in ("estimate", "lower", "upper"))
-    figure = figures.intervals(best[settings.id].to_list(), middle, low, high, settings.outcome, settings.top)
-    text = f"Estimates with {100 * settings.confidence:g}% intervals. p_top is the chance of being in the top {settings.top:,}, and n counts results."
+    figure = figures.intervals(best[settings.id].to_list(), middle, low, high, _what(study), settings.top)
+    text = (
+        f"Estimates with {100 * settings.confidence:g}% intervals. "
+        f"p_top is the chance of being in the top {settings.top:,}, and n counts results."
+    )
     return Section("Ranking", text, {"ranking": figure}, best.with_columns(pl.col("p_top").round(3)))
 
 
@@ -81,9 +92,10 @@ def _progress(study: Study) -> Section:
     mode = "lines+markers" if rounds.height <= 60 else "lines"
     lines = {"best so far": Curve(rounds["round"], rounds["best"], mode=mode)} if settings.goal == "find" else {}
     lines["mean of the round"] = Curve(rounds["round"], rounds["mean"], mode=mode)
-    what = f"{settings.outcome} per {settings.trials}" if settings.trials else settings.outcome
     return Section(
-        "Progress by round", "The results as they were told.", {"progress": figures.curves(lines, "round", what)}
+        "Progress by round",
+        "The results as they were told.",
+        {"progress": figures.curves(lines, "round", _what(study))},
     )
 
 

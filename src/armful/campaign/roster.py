@@ -56,7 +56,8 @@ def first_arms(
         arms = empty.insert_column(0, pl.Series(settings.id, [], pl.String))
         return settings.changed(kinds=table.kinds, space=table.to_json()), arms, None
     require(id is not None, "say which column names the arms, with id")
-    features, categorical = ([names] if isinstance(names, str) else names for names in (features, categorical))  # type: ignore[assignment]
+    features = [features] if isinstance(features, str) else features
+    categorical = [categorical] if isinstance(categorical, str) else categorical
     sheet = read(table, [settings.id, *(features or ())])
     ids = read_ids(sheet, settings.id)
     require(len(ids), f"{sheet.source} has no arms")

@@ -12,8 +12,8 @@ from armful.policies import POLICIES, Policy, describe
 from armful.tables.sheet import folded
 
 RESERVED = ("pull", "estimate", "lower", "upper", "p_top", "n", "share")
-CHANGEABLE = ("batch", "top", "repeats", "rounds", "policy", "stop", "confidence", "tolerance", "half_life")
-CHANGEABLE += ("noise_sd", "group_cap", "gp", "goal")  # type: ignore[assignment]
+CHANGEABLE = ["batch", "top", "repeats", "rounds", "policy", "stop", "confidence", "tolerance", "half_life"]
+CHANGEABLE += ["noise_sd", "group_cap", "gp", "goal"]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Settings:
     def from_json(cls, stored: dict[str, Any]) -> "Settings":
         return cls(stored["id"], stored["outcome"], stored["maximize"]).changed(**stored)
 
-    def flip(self, values: Floats | float, bernoulli: bool) -> Any:
+    def flip(self, values: Any, bernoulli: bool) -> Any:
         """Outcomes as rewards, or rewards as outcomes: the map is its own inverse."""
         return values if self.maximize else float(bernoulli) - values
 

@@ -173,7 +173,8 @@ def approximation_notes(study: Study) -> list[str]:
     if fitted is None or not fitted.posterior.solution.approximate:
         return []
     return [
-        f"With {len(fitted.rows):,} measured arms the model is approximate: it uses {fitted.posterior.size:,} inducing points."
+        f"With {len(fitted.rows):,} measured arms the model is approximate: "
+        f"it uses {fitted.posterior.size:,} inducing points."
     ]
 
 

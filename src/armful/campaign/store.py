@@ -174,7 +174,7 @@ class Store:
         with self.transaction() as db:
             if db is None:
                 return self._events[known:]
-            events, damaged = [], f"{self.path} is damaged: a checksum does not match; restore a backup"
+            events, damaged = list[Event](), f"{self.path} is damaged: a checksum does not match; restore a backup"
             for number, kind, time, detail, pulls, checksum in db.execute(
                 "SELECT * FROM events WHERE id > ? ORDER BY id", (known,)
             ):

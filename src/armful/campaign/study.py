@@ -91,6 +91,7 @@ class Study:
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
+        self.results, self.bernoulli = 0, False
         self._seen = self._layout = self._revision = -1
 
     def adopt(self, layout: Layout) -> None:

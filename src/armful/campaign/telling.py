@@ -111,7 +111,7 @@ class Telling:
                 self.sheet.fail(
                     row,
                     "pull",
-                    f"also stands in {self.sheet.place(earlier)}, with another result; leave pull empty for a replicate",
+                    f"also stands in {self.sheet.place(earlier)}, with another result; a replicate leaves pull empty",
                 )
         self.known[rows[again]] = True
 
@@ -187,7 +187,8 @@ class Telling:
                     self._conflict(rows[at], ledger.pulls[echoes.changes[at]])
             if self.known[rows].any():
                 self.notes.append(
-                    f"Rows without a pull number that repeat earlier results: {self.known[rows].sum():,}. If they are new, tell them with --new."
+                    f"Rows without a pull number that repeat earlier results: {self.known[rows].sum():,}. "
+                    "If they are new, tell them with --new."
                 )
             rows = rows[~self.known[rows] & (pull[rows] == 0)]
             if len(rows) and ledger.arm_states.any():  # The late result of a retired arm belongs to its cancelled pull.

@@ -50,7 +50,8 @@ def demo(keep: str | None, seed: int) -> None:
         rows.append((round, drilled.height, drilled["grade"].max(), len(richest & set(drilled["site"]))))
     show(["round", "drilled", "best grade", f"of the richest {_TOP}"], rows, [True] * 4)
     click.echo(
-        f"\nIt found {rows[-1][-1]} of the {_TOP} richest sites; random drilling finds {_TOP * drilled.height / field.height:.1f} on average.\n"
+        f"\nIt found {rows[-1][-1]} of the {_TOP} richest sites; "
+        f"random drilling finds {_TOP * drilled.height / field.height:.1f} on average.\n"
         f"The field's best grade is {field['grade'].max()!s}. The campaign's own ranking:\n"
     )
     best = campaign.best(5)

@@ -92,7 +92,7 @@ def _named(ids: tuple[str, ...], file: str | None, options: dict[str, Any]) -> A
 @click.command()
 @some_arms
 def retire(campaign: str, ids: tuple[str, ...], file: str | None, **options: Any) -> None:
-    """Never propose or rank some arms again; their results still count.
+    """Never propose or rank some arms again; their results count.
 
     \b
     Example:
@@ -135,7 +135,7 @@ def configure(campaign: str, unset: list[str] | None, **options: Any) -> None:
     opened, model = o.opened(campaign), o.take_gp(options)
     defaults = Settings("id", "outcome", True)
     changes = {key: getattr(defaults, key, None) for key in (name.replace("-", "_") for name in unset or ())}
-    changes |= o.given(options) | ({"gp": asdict(changes.get("gp", opened.settings.gp)) | model} if model else {})
+    changes |= o.given(options) | ({"gp": asdict(changes.get("gp") or opened.settings.gp) | model} if model else {})
     if changes:
         opened.configure(**changes)
         say(f"Changed {', '.join(changes)}.")

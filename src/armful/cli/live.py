@@ -63,8 +63,7 @@ def ask(
     Example:
       armful ask sites.armful -o batch.xlsx
     """
-    opened = o.opened(campaign)
-    o.check_sheet(opened, output)
+    opened = o.opened(campaign, output, sheet=True)
     with progress_bar("Choosing"):
         batch = opened.ask(more=more, size=size, available=o.take_file(available, options) if available else None)
     emit(batch, output, as_json)

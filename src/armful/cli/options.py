@@ -34,7 +34,7 @@ def names(ctx: click.Context, parameter: click.Parameter, text: str | None) -> l
 
 def numbers(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[float] | None:
     """A list of numbers."""
-    return None if text is None else [click.FLOAT.convert(word, parameter, ctx) for word in text.split(",")]
+    return None if text is None else [float(click.FLOAT(word, parameter, ctx) or 0) for word in text.split(",")]
 
 
 def _single(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
@@ -122,33 +122,35 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def opened(path: str) -> "Campaign":
-    """The campaign at a path, with its notes left to the command."""
+def opened(path: str, output: str | None = None, sheet: bool = False) -> "Campaign":
+    """The campaign at a path, with its notes left to the command, which will write a table to `output`."""
     from armful.campaign import Campaign
 
     result = Campaign.open(path)
     result.logs_notes, result.pandas = False, False
+    _guard_results(result, output, sheet)
     return result
 
 
-def check_sheet(campaign: "Campaign", output: str | None) -> None:
-    """Refuse to write a sheet where that cannot be done, or over a file that may hold results not yet told."""
+def _guard_results(campaign: "Campaign", output: str | None, sheet: bool) -> None:
+    """Refuse to write where that cannot be done, or over results not yet told.
+
+    A `sheet` to fill in is not written over a file that `tell` refuses either, since that may be one with a slip in it.
+    """
     from armful.tables.write import check_target
 
     if output is None:
         return
     check_target(output)
-    if Path(output).is_file() and Path(output).stat().st_size and not output.lower().endswith(".json"):
-        try:
-            receipt = campaign.tell(output, dry_run=True)
-        except InputError as error:
-            raise InputError(
-                f"{output} would be written over, but is not a sheet that was told ({error}); choose another name"
-            ) from error
-        require(
-            not receipt.stored + receipt.failed,
-            f"{output} holds results that are not stored yet; tell it first, or choose another name",
-        )
+    if not Path(output).is_file() or not Path(output).stat().st_size or output.lower().endswith(".json"):
+        return
+    try:
+        receipt = campaign.tell(output, dry_run=True)
+    except InputError as error:
+        require(not sheet, f"{output} would be written over, but was never told ({error}); choose another name")
+        return
+    untold = receipt.stored + receipt.failed
+    require(not untold, f"{output} holds results that are not stored yet; tell it first, or choose another name")
 
 
 def take_file(path: str, options: dict[str, Any]) -> "File":

@@ -21,7 +21,7 @@ def best(campaign: str, limit: int | None, output: str | None, as_json: bool) ->
     Example:
       armful best sites.armful -n 10
     """
-    opened = o.opened(campaign)
+    opened = o.opened(campaign, output)
     with progress_bar("Ranking"):
         table = opened.best(TERMINAL_ROWS if limit is None and for_people(output, as_json) else limit)
     emit(table.with_columns(table["p_top"].round(3)) if for_people(output, as_json) else table, output, as_json)
@@ -89,7 +89,7 @@ def predict(campaign: str, table: str, output: str | None, as_json: bool, **opti
       armful predict sites.armful other_sites.csv -o estimates.csv
     """
     with progress_bar("Predicting"):
-        estimates = o.opened(campaign).predict(o.take_file(table, options))
+        estimates = o.opened(campaign, output).predict(o.take_file(table, options))
     emit(estimates, output, as_json)
 
 
@@ -104,7 +104,7 @@ def shares(campaign: str, floor: float, output: str | None, as_json: bool) -> No
     Example:
       armful shares ads.armful --floor 0.01 --json
     """
-    emit(o.opened(campaign).shares(floor), output, as_json)
+    emit(o.opened(campaign, output).shares(floor), output, as_json)
 
 
 @click.command()
@@ -116,9 +116,7 @@ def pending(campaign: str, output: str | None, as_json: bool) -> None:
     Example:
       armful pending sites.armful -o waiting.csv
     """
-    opened = o.opened(campaign)
-    o.check_sheet(opened, output)
-    emit(opened.pending(), output, as_json)
+    emit(o.opened(campaign, output, sheet=True).pending(), output, as_json)
 
 
 @click.command()
@@ -133,7 +131,7 @@ def history(campaign: str, ids: tuple[str, ...], current: bool, output: str | No
     Example:
       armful history sites.armful s17
     """
-    opened = o.opened(campaign)
+    opened = o.opened(campaign, output)
     emit((opened.pulls if current else opened.history)(ids or None), output, as_json)
 
 

@@ -61,7 +61,7 @@ def present(run: Any, output: str | None, as_json: bool, by_round: bool = False)
 @click.option("--replicates", callback=o.names, metavar="A,B", help="Columns of real replicates to draw results from.")
 @o.combined(lateness, outcome, o.tuning, o.gp, o.file)
 def replay(table: str, output: str | None, as_json: bool, **options: Any) -> None:
-    """Play whole campaigns on a table of known outcomes, beside random picks.
+    """Play campaigns on a table of known outcomes, beside random picks.
 
     \b
     Example:
@@ -110,7 +110,7 @@ def simulate(output: str | None, as_json: bool, policy: tuple[str, ...], **optio
 
     environment, executor = _environment(options), o.executor(options)
     known = {"horizon_known": not options.pop("hide_horizon"), "sd_known": not options.pop("hide_sd")}
-    keywords = o.given(options) | known | {"executor": executor}
+    keywords: dict[str, Any] = o.given(options) | known | {"executor": executor}
     present(lambda advance: armful.simulate(environment, policy, progress=advance, **keywords), output, as_json)
 
 
@@ -159,7 +159,8 @@ def plan(as_json: bool, **options: Any) -> None:
         f"9 times in 10: at most {counted(result.pulls_at_most, 'pull')} in {counted(result.rounds_at_most, 'round')}"
     )
     say(
-        f"From {result.runs} simulated runs with the {result.stopping_rule} rule, where all other arms trail by just the gap."
+        f"From {result.runs} simulated runs with the {result.stopping_rule} rule, "
+        "where all other arms trail by just the gap."
     )
 
 
@@ -189,7 +190,9 @@ def policies(as_json: bool) -> None:
 def study(
     name: str | None, runs: int | None, output: str | None, as_json: bool, seed: int | None, **options: Any
 ) -> None:
-    """Run a ready-made comparison and draw it in NAME.html; with no name, list them.
+    """Run a ready-made comparison, or with no name list them.
+
+    Its figures go to NAME.html, unless -o names another file.
 
     \b
     Example:

@@ -15,7 +15,7 @@ def kl(p: Floats | float, q: Floats | float) -> Floats:
 
 def entropy(p: Floats) -> Floats:
     """−p·ln p − (1−p)·ln(1−p)."""
-    return -p * np.log(p + _TINY) - (1 - p) * np.log(1 - p + _TINY)
+    return np.asarray(-p * np.log(p + _TINY) - (1 - p) * np.log(1 - p + _TINY))
 
 
 def kl_upper(p: Floats, level: Floats, steps: int = 6) -> Floats:

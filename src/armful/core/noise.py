@@ -26,11 +26,11 @@ def noise_variance(problem: Problem, tally: Tally) -> Floats:
     """
     if problem.reward == "bernoulli":
         rate = (tally.total + 0.5) / (tally.weight + 1)
-        return rate * (1 - rate)
+        return np.asarray(rate * (1 - rate))
     if problem.noise_sd is not None:
         return np.full((len(tally.mean), 1), problem.noise_sd**2)
     freedom, scatter = tally.variances()[1], np.maximum(tally.scatter, 0)
     pooled = (scatter.sum(axis=1, keepdims=True) + total_variance(tally) * problem.trials / 2) / (
         freedom.sum(axis=1, keepdims=True) + 1
     )
-    return (scatter + _POOLED_FREEDOM * pooled) / (freedom + _POOLED_FREEDOM)  # type: ignore[no-any-return]
+    return np.asarray((scatter + _POOLED_FREEDOM * pooled) / (freedom + _POOLED_FREEDOM))

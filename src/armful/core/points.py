@@ -45,8 +45,8 @@ class Points:
         return len(self.numeric)
 
     def __getitem__(self, rows: Ints | slice) -> "Points":
-        optional = (None if array is None else array[rows] for array in (self.fingerprints, self.blocks))
-        return Points(self.numeric[rows], self.codes[rows], *optional, self.names, self.spans, self.likeness)  # type: ignore
+        fingerprints, blocks = (None if array is None else array[rows] for array in (self.fingerprints, self.blocks))
+        return Points(self.numeric[rows], self.codes[rows], fingerprints, blocks, self.names, self.spans, self.likeness)
 
     def then(self, more: "Points") -> "Points":
         """These points of a search space, followed by more."""

@@ -43,6 +43,11 @@ class Problem:
         return 1 - self.confidence
 
     @property
+    def budget(self) -> int | None:
+        """The planned pulls."""
+        return self.rounds and self.rounds * self.batch
+
+    @property
     def support(self) -> tuple[float, float] | None:
         """The range of a reward, if it is bounded."""
         return (0.0, 1.0) if self.reward == "bernoulli" else self.bounds

@@ -53,7 +53,7 @@ class Situation:
     @property
     def shape(self) -> tuple[int, int]:
         """(R, N)."""
-        return self.tally.mean.shape  # type: ignore[return-value]
+        return self.tally.mean.shape
 
     @property
     def room(self) -> Ints:

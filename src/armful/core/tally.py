@@ -20,12 +20,13 @@ class Results(NamedTuple):
 
     def where(self, keep: Bools | Ints | slice) -> "Results":
         """The chosen results."""
-        return Results(*(column[keep] for column in self))  # type: ignore[arg-type]
+        return self._make(column[keep] for column in self)
 
     @staticmethod
     def joined(parts: "list[Results]") -> "Results":
         """Several sets of results as one."""
-        empty = Results(*[np.zeros(0, int)] * 3, np.zeros(0), np.zeros(0))  # type: ignore[arg-type,call-arg]
+        whole, real = np.zeros(0, int), np.zeros(0)
+        empty = Results(whole, whole, whole, real, real)
         return Results(*(np.concatenate(columns) for columns in zip(empty, *parts)))
 
 

@@ -8,19 +8,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from armful.core.arrays import Floats, Ints
+from armful.core.arrays import Bools, Floats, Ints
 from armful.core.points import Points
 from armful.core.randomness import Stream, generator
 from armful.core.ranking import highest
 from armful.engine.engine import Engine, State
 from armful.models.gp.belief import Fitted, GPBelief
+from armful.models.gp.kernel import Cross, Kernel
+from armful.models.gp.shapes import SHAPES
 from armful.models.gp.surface import Landscape, Paths, Surface
 from armful.policies.gp import GPLookahead, UCBPolicy
 from armful.tables.space import Space
 
 POLICIES = ("gp-lookahead", "gp-ucb", "gp-thompson", "random")
 _SPREAD, _NEAR, _STARTS, _STEPS = 600, 400, 8, 12
-T = dict(first=2.0, last=0.3, low=0.3, init=2, initc=2)
+from armful.core.tune import T
 
 
 def propose(engine: Engine, state: State, space: Space, round: int, size: int) -> Points:
@@ -29,21 +31,18 @@ def propose(engine: Engine, state: State, space: Space, round: int, size: int) -
     tried, tally = engine.model.points, state.evidence.tally
     rng = generator(engine.seed, Stream.SEARCH, round)
     measured, pending = tally.results[0] > 0, tally.pending[0] > 0
-    batch = _Batch(space, tried)
-    if engine.policy.name != "random" and measured.sum() >= start_size(
-        space, engine.problem.rounds and engine.problem.rounds * engine.problem.batch
-    ):
+    batch = _Batch(space, tried, ~measured & ~pending)
+    if engine.policy.name != "random" and measured.sum() >= start_size(space, engine.problem.budget):
         belief = engine.belief(state)
         assert isinstance(belief, GPBelief)
         if (fitted := belief.runs[0]).informed:
             pool = _pool(space, fitted, rng)
             if isinstance(engine.policy, UCBPolicy):
                 width = float(engine.policy.width(engine.situation(state, round))[0, 0])
-                # A failed point has no value, but counts as looked at, so that the search does not go back to it.
                 surface = Surface(fitted)
-                for arm in np.flatnonzero(pending | ~measured):
+                for arm in np.flatnonzero(pending):
                     surface.absorb(tried[arm : arm + 1])
-                _by_ucb(batch, surface, pool, _widths(engine, round, size, width))
+                _by_ucb(batch, surface, pool, _widths(engine, len(tried), size, width))
             else:
                 _by_thompson(batch, Paths(fitted, pool, rng, size), pool, fitted.posterior.kernel.lengthscales, size)
     if engine.policy.name != "random" and len(batch) < size:
@@ -58,21 +57,25 @@ def start_size(space: Space, budget: int | None) -> int:
     return max(3, min(T["init"] * len(space.parameters) + T["initc"], (budget or 10**6) // 4))
 
 
-def _widths(engine: Engine, round: int, size: int, width: float) -> Floats:
+def _widths(engine: Engine, tried: int, size: int, width: float) -> Floats:
     """√β for each slot. Under `auto`, the slots range from nearly greedy to the full width, which falls over time."""
-    policy, rounds = engine.policy, engine.problem.rounds
+    policy, budget = engine.policy, engine.problem.budget
     if not isinstance(policy, GPLookahead) or policy.beta != "auto":
         return np.full(size, width)
-    ahead = 0.5 if rounds is None or round > rounds else 1 - round / rounds
-    share = (np.arange(size) + 0.5) / size if size > 1 else np.array([(round * 0.618) % 1])
-    return (T["low"] + (1 - T["low"]) * share) * (T["last"] + (T["first"] - T["last"]) * ahead) * policy.beta_scale**0.5  # type: ignore[no-any-return]
+    ahead = 0.5 if budget is None or tried >= budget else max(1 - (tried + size) / budget, 0)
+    share = (np.arange(size) + 0.5) / size if size > 1 else np.array([(tried * 0.618) % 1])
+    return np.asarray(
+        (T["low"] + (1 - T["low"]) * share)
+        * (T["last"] + (T["first"] - T["last"]) * ahead ** T["ap"])
+        * policy.beta_scale**0.5
+    )
 
 
 class _Batch:
     """The points picked so far. None repeats a point that was tried before."""
 
-    def __init__(self, space: Space, tried: Points) -> None:
-        self.space, self.points = space, tried[:0]
+    def __init__(self, space: Space, tried: Points, failed: Bools) -> None:
+        self.space, self.points, self.tried, self.failed = space, tried[:0], tried, failed
         self._seen = set(self._keys(tried))
 
     def __len__(self) -> int:
@@ -84,18 +87,27 @@ class _Batch:
 
     def fill(self, choices: Points, size: int) -> None:
         """Add the first new ones of these points, until there are `size`."""
-        new = []
+        new: list[int] = []
         for at, key in enumerate(self._keys(choices)):
             if len(self) + len(new) < size and key not in self._seen:
                 self._seen.add(key)
                 new.append(at)
         self.points = self.points.then(choices[np.array(new, int)])
 
+    def _doomed(self, points: Points) -> Bools:
+        """Whether a failure is about as near as any other point tried. It has no value for the model to go by."""
+        if not self.failed.any():
+            return np.zeros(len(points), bool)
+        plain = Kernel(SHAPES["rbf"], np.ones(len(self.space.parameters)))
+        r2 = Cross(plain, self.tried).distances(points)[0]
+        return np.asarray(r2[:, self.failed].min(axis=1) < 2 * r2[:, ~self.failed].min(axis=1))
+
     def add_best(self, landscape: Landscape, climbed: Points, pool: Points, pool_scores: Floats) -> bool:
         """Add the best new point among the climbed ones, once their integers are whole, or else from the pool."""
         size, snapped = len(self) + 1, replace(climbed, numeric=self.space.snapped(climbed.numeric))
         scores = np.append(landscape(snapped)[0], pool_scores)
-        order, choices = np.argsort(-scores), snapped.then(pool)
+        choices = snapped.then(pool)
+        order = np.lexsort((-scores, self._doomed(choices)))
         for part in (order[:4], order[4:]):
             if len(self) < size:
                 self.fill(choices[part], size)

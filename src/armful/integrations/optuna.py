@@ -14,6 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from armful.core.errors import require, require_choice, require_whole
 from armful.core.parallel import single_threaded_blas
 from armful.core.problem import Problem
+from armful.core.randomness import Stream, generator
 from armful.core.tally import Results
 from armful.engine import assemble, continuous
 from armful.policies import make_policy
@@ -85,8 +86,10 @@ class ArmfulSampler(BaseSampler):
             )
         running = np.flatnonzero([each.state == TrialState.RUNNING for each in trials])
         state.evidence.issue(0 * running, running, number)
-        proposed = space.rows(continuous.propose(engine, state, space, number + 1, 1)).to_dicts()
-        return {name: _decoded(distributions[name], value) for row in proposed for name, value in row.items()}
+        proposed = space.rows(continuous.propose(engine, state, space, number + 1, 1))
+        if proposed.is_empty():  # A discrete space has run out, but Optuna needs a point.
+            proposed = space.sample(generator(self._seed, Stream.SEARCH, number), 1)
+        return {name: _decoded(distributions[name], value) for name, value in proposed.row(0, named=True).items()}
 
 
 _one_at_a_time = threading.Lock()

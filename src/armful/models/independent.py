@@ -60,6 +60,9 @@ def learned_belief(problem: Problem, tally: Tally) -> BetaBelief | NormalBelief:
     weight = tally.weight
     if problem.reward == "bernoulli":
         pooled = (tally.total.sum(axis=1, keepdims=True) + 0.5) / (weight.sum(axis=1, keepdims=True) + 1)
+        # Each arm counts about once, so that the few best arms, which have most of the pulls, do not set the scale.
+        share = 1 / (1 + weight * np.minimum(pooled, 1 - pooled))
+        pooled = (np.vecdot(share, tally.total)[:, None] + pooled) / (np.vecdot(share, weight)[:, None] + 1)
         unit = pooled * (1 - pooled)
         vague = np.minimum(pooled, 1 - pooled) ** 2 / 3
         centre, spread = _prior(tally.mean, weight / unit, vague)
@@ -86,17 +89,23 @@ def learned_belief(problem: Problem, tally: Tally) -> BetaBelief | NormalBelief:
 
 
 def _prior(mean: Floats, precision: Floats, vague: Floats) -> tuple[Floats, Floats]:
-    """The prior's mean and variance by Fay and Herriot's moment equations, as (R, 1) each.
+    """The prior's most likely mean and variance in a normal approximation, as (R, 1) each.
 
-    Two imagined arms at variance `vague` keep the estimate wide while the real ones say little.
+    Two imagined arms at variance `vague` keep the estimate wide while the real ones say little. The variance comes
+    from bisection on the likelihood's slope: Fisher scoring swings for ever when a few arms have most of the pulls.
     """
-    spread = vague
-    for _ in range(4):
-        trust = spread * precision / (1 + spread * precision)
+    if not (pulled := precision.any(axis=0)).all():
+        mean, precision = mean[:, pulled], precision[:, pulled]
+    seen = np.where(precision > 0, mean, np.nan)
+    span = np.fmax.reduce(seen, axis=1, initial=-np.inf) - np.fmin.reduce(seen, axis=1, initial=np.inf)
+    low = 2 * vague / (np.count_nonzero(precision, axis=1, keepdims=True) + 2)
+    high = np.maximum(vague, np.maximum(span, 0)[:, None] ** 2 / 4)
+    for _ in range(7):
+        spread = np.sqrt(low) * np.sqrt(high)
+        trust = 1 - 1 / (1 + spread * precision)
         total = trust.sum(axis=1, keepdims=True)
-        centre = ratio((trust * mean).sum(axis=1, keepdims=True), total)
-        excess = trust**2 * (mean - centre) ** 2 - spread * trust * (1 - trust)
-        spread = (np.maximum(excess.sum(axis=1, keepdims=True), 0) + 2 * vague) / (
-            np.square(trust).sum(axis=1, keepdims=True) + 2
-        )
-    return centre, spread * (1 + 1 / (total + 1))
+        centre = ratio(np.vecdot(trust, mean)[:, None], total)
+        trust *= mean - centre
+        wider = np.vecdot(trust, trust)[:, None] + 2 * vague > spread * (total + 2)
+        low, high = np.where(wider, spread, low), np.where(wider, high, spread)
+    return centre, np.sqrt(low) * np.sqrt(high) * (1 + 1 / (total + 1))

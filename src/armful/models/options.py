@@ -15,7 +15,7 @@ class GP:
     """Settings of the Gaussian process. Whatever is left out is fitted. Values are in the user's own units."""
 
     kernel: str = "matern52"
-    """`exponential` is variance·exp(−(distance/lengthscale)^alpha); `rbf` is variance·exp(−½(distance/lengthscale)²)."""
+    """With r = distance/lengthscale, `exponential` is variance·exp(−r^alpha), and `rbf` is variance·exp(−r²/2)."""
     alpha: float = 2.0
     lengthscale: float | Mapping[str, float] | None = None
     """One number, or one for each feature. Two different levels of a category are a distance of 1 apart."""

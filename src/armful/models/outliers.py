@@ -21,4 +21,4 @@ def outlying(values: Floats, seen: Bools | None = None) -> Bools:
     farthest = np.sort(distance)[..., : -max(1, count.max() // 20) - 2 : -1]
     inner, few = farthest[..., 1:], np.arange(farthest.shape[-1] - 1) < np.maximum(count // 20, 1)
     jumps = (farthest[..., :-1] > _FAR * inner) & (inner > 0) & few & (count >= 5)
-    return distance > np.where(jumps, inner, np.inf).min(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+    return np.asarray(distance > np.where(jumps, inner, np.inf).min(axis=-1, keepdims=True))

@@ -20,7 +20,7 @@ class Warp:
     def back(self, scores: Floats) -> Floats:
         """The rewards that these scores stand for."""
         below, above = np.minimum(scores - self.scores[0], 0), np.maximum(scores - self.scores[-1], 0)
-        return np.interp(scores, self.scores, self.values) + self.slopes[0] * below + self.slopes[1] * above
+        return np.asarray(np.interp(scores, self.scores, self.values) + self.slopes[0] * below + self.slopes[1] * above)
 
 
 def normal_scores(values: Floats) -> tuple[Floats, Warp]:
@@ -31,7 +31,7 @@ def normal_scores(values: Floats) -> tuple[Floats, Warp]:
     levels, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     ends = np.cumsum(counts)
     middle, first, last = (ndtri(rank / len(values)) for rank in (ends - counts / 2, ends - counts + 0.5, ends - 0.5))
-    middle, first, last = (x + T['tail'] * np.sqrt(x*x+1) for x in (middle, first, last))
+    middle, first, last = (x + T["tail"] * np.sqrt(x * x + 1) for x in (middle, first, last))
     knots, heights = np.column_stack([first, last]).ravel(), np.repeat(levels, 2)
     limit = counts[[0, -1]] >= max(3, 0.05 * len(values))
 
@@ -41,3 +41,11 @@ def normal_scores(values: Floats) -> tuple[Floats, Warp]:
         return 0.0 if limit[side] else float((heights[side] - inner) / (knots[side] * 0.6))
 
     return middle[index], Warp(knots, heights, (slope(0), slope(-1)))
+
+
+def tamed(values: Floats) -> tuple[Floats, Warp]:
+    levels, index = np.unique(values, return_inverse=True)
+    gap = levels[-1] - levels
+    knee = T["cm"] * np.quantile(gap[:-1], T["cq"])
+    scores = -gap / knee if T["cw"] == "raw" else -np.log1p(gap / knee) if T["cw"] == "log" else -np.arcsinh(gap / knee)
+    return scores[index], Warp(scores, levels, (knee, knee))

@@ -17,11 +17,11 @@ from armful.policies.index import KLUCB, UCB, BayesUCB, Perturbed, Random, Thomp
 
 __all__ = ["POLICIES", "IndexPolicy", "Policy", "Situation", "catalogue", "describe", "make_policy"]
 
-_EARN = [Random, BayesUCB, ExploreCommit, UCB, KLUCB, Thompson, Perturbed, BatchedElimination]
-_GP = [GPLookahead, GPUCB, GPThompson, GPSetUCB, GPUCBPE, GPWeakestPair]
-_CONFIDENCE = [WeakestPair, LUCB, KLLUCB, LilUCB, BatchRacing, TopTwo, TrackAndStop]
-_SCHEDULED = [AggressiveElimination, PerturbedElimination, SuccessiveRejects, BatchSAR, SequentialHalving]
-POLICIES: dict[str, type[Policy]] = {kind.name: kind for kind in (*_EARN, *_GP, *_CONFIDENCE, *_SCHEDULED)}  # type: ignore
+_KINDS: list[type[Policy]] = [Random, BayesUCB, ExploreCommit, UCB, KLUCB, Thompson, Perturbed, BatchedElimination]
+_KINDS += [GPLookahead, GPUCB, GPThompson, GPSetUCB, GPUCBPE, GPWeakestPair]
+_KINDS += [WeakestPair, LUCB, KLLUCB, LilUCB, BatchRacing, TopTwo, TrackAndStop]
+_KINDS += [AggressiveElimination, PerturbedElimination, SuccessiveRejects, BatchSAR, SequentialHalving]
+POLICIES = {kind.name: kind for kind in _KINDS}
 
 
 def make_policy(spec: str | Policy) -> Policy:
@@ -46,7 +46,7 @@ def make_policy(spec: str | Policy) -> Policy:
 def _parsed(text: str) -> Any:
     for parse in (int, float, lambda word: json.loads(word.lower())):
         try:
-            return parse(text)  # type: ignore[no-untyped-call]
+            return parse(text)
         except ValueError:
             continue
     return text

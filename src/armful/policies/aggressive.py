@@ -59,7 +59,7 @@ class AggressiveElimination(Elimination):
         width = 2 * (sigma or 0.5)
         gap = (self.gap or s.problem.tolerance or 0.1 * width) / width
         m, delta = (self.fate(s) == OPEN).sum(axis=1), s.problem.delta / 2.0 ** s.remembered("stage")
-        return np.ceil(2 / gap**2 * (ilog(self.stages_left(s), m) + np.log(8 * s.problem.top / delta)))  # type: ignore
+        return np.asarray(np.ceil(2 / gap**2 * (ilog(self.stages_left(s), m) + np.log(8 * s.problem.top / delta))))
 
     def survivors(self, s: Situation) -> Ints:
         m, r = (self.fate(s) == OPEN).sum(axis=1), self.stages_left(s)
@@ -74,7 +74,9 @@ class AggressiveElimination(Elimination):
         stage = self.counted(s)
         missing = np.ceil((self.quota(s)[:, None] - stage.weight) / s.problem.trials) * (self.fate(s) == OPEN)
         unasked = np.clip(missing - stage.pending, 0, s.room)
-        return np.where(unasked.any(axis=1, keepdims=True), unasked, np.clip(missing, 0, s.room)).astype(int)
+        return np.asarray(
+            np.where(unasked.any(axis=1, keepdims=True), unasked, np.clip(missing, 0, s.room)).astype(int)
+        )
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ def optimal_weights(means: Floats, divergence: Callable[[Floats, Floats], Floats
         over = (lead / lag).sum(axis=1, keepdims=True) > 1
         low, high = np.where(over, low, y), np.where(over, y, high)
     x[is_best] = 1
-    return x / x.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+    return np.asarray(x / x.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class TopTwo(Policy):
 
         def threat(arm: Ints) -> Floats:
             gap = (mean - pick(mean, arm)[:, None]) * np.where(inside, 1, -1) + s.problem.tolerance
-            return -gap / np.sqrt(variance + pick(variance, arm)[:, None])  # type: ignore[no-any-return]
+            return np.asarray(-gap / np.sqrt(variance + pick(variance, arm)[:, None]))
 
         against_j = threat(np.where(inside, -np.inf, mean).argmax(axis=1))
         i = np.where(inside, against_j, -np.inf).argmax(axis=1)

@@ -50,7 +50,7 @@ class SuccessiveRejects(Elimination):
 @lru_cache(maxsize=8)
 def _rejects_quotas(arms: int, budget: int) -> Ints:
     still_open = np.maximum(np.arange(arms + 1), 2)
-    return np.ceil((budget - arms) / ((0.5 + (1 / still_open[2:]).sum()) * still_open)).astype(int)
+    return np.asarray(np.ceil((budget - arms) / ((0.5 + (1 / still_open[2:]).sum()) * still_open)).astype(int))
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _batch_quotas(arms: int, b: int, r: int, batches: int) -> Ints:
     last = max(ceil(b / r), 2)
     i = np.arange(last + 1, arms + 1)
     w = (b * batches - np.ceil(b / i).sum() - b - last * min(r, ceil(b / 2)) - arms) / (last / 2 + (1 / i).sum())
-    return np.ceil(w / np.append(np.full(last + 1, 2), i)).astype(int)
+    return np.asarray(np.ceil(w / np.append(np.full(last + 1, 2), i)).astype(int))
 
 
 @dataclass(frozen=True)

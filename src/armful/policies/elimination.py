@@ -36,14 +36,14 @@ class Elimination(Policy):
 
     def places(self, s: Situation) -> Ints:
         """k′: the places in the top that are still to fill."""
-        return s.problem.top - (self.fate(s) == ACCEPTED).sum(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(s.problem.top - (self.fate(s) == ACCEPTED).sum(axis=1))
 
     def open_means(self, s: Situation) -> Floats:
         return np.where(self.fate(s) == OPEN, observed(self.counted(s)), -np.inf)
 
     def least(self, s: Situation, counts: Floats) -> Floats:
         """The lowest count among each run's open arms."""
-        return np.where(self.fate(s) == OPEN, counts, np.inf).min(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(np.where(self.fate(s) == OPEN, counts, np.inf).min(axis=1))
 
     def keep_best(self, s: Situation, runs: Bools, count: Ints, means: Floats | None = None) -> None:
         """End a stage: reject all open arms but the best `count`."""
@@ -74,7 +74,7 @@ class Elimination(Policy):
 
     def room(self, s: Situation) -> Ints:
         """The most pulls of each arm that this batch should hold."""
-        return s.room * (self.fate(s) == OPEN)
+        return np.asarray(s.room * (self.fate(s) == OPEN))
 
     def select(self, s: Situation) -> Ints:
         tally = self.counted(s)

@@ -5,14 +5,15 @@ The regret bounds assume a known kernel and the full β. Fitting the kernel, or 
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from armful.core.arrays import Floats, Ints
 from armful.core.errors import require, require_between, require_choice, require_whole
 from armful.core.problem import Problem
-from armful.core.tune import T
 from armful.core.situation import Situation
+from armful.core.tune import T
 from armful.policies.base import Policy, Slots, take
 from armful.policies.lookahead import fill_by_ucb, fill_greedily, informed_or_spread
 from armful.policies.set_search import best_set
@@ -21,7 +22,8 @@ from armful.policies.set_search import best_set
 class GPPolicy(Policy):
     """Spreads its pulls evenly until the model has had something to learn from."""
 
-    goals, needs_gp, caps_groups = ("earn", "find", "identify"), True, True
+    goals: ClassVar[tuple[str, ...]] = ("earn", "find", "identify")
+    needs_gp, caps_groups = True, True
 
     @abstractmethod
     def choose(self, s: Situation) -> Ints:
@@ -79,8 +81,10 @@ class UCBPolicy(GPPolicy):
             ahead = (
                 0.85 ** max(t - 2, 0) if s.rounds_left is None else (s.rounds_left - 1) / max(t + s.rounds_left - 3, 1)
             )
-            beta = (T["b1"] + (T["b0"]-T["b1"]) * min(ahead, 1)**T["bp"]) ** 2
-        return np.sqrt(self.beta_scale * beta) * np.ones((s.shape[0], 1))  # type: ignore[no-any-return]
+            beta = (
+                T["b1"] + (T["b0"] + T["k0"] * np.log(s.problem.batch) - T["b1"]) * min(ahead, 1) ** T["bp"]
+            ) ** 2 * (1 + T["kb"] * np.log(s.problem.batch)) ** 2
+        return np.sqrt(self.beta_scale * beta) * np.ones((s.shape[0], 1))
 
 
 @dataclass(frozen=True)

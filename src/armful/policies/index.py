@@ -113,7 +113,7 @@ class BayesUCB(IndexPolicy):
     """Posterior mean + width·sd, under a prior learned across the arms. The default for `earn`.
 
     The width mimics the finite-horizon Gittins index. It depends on s, the information that the rounds left could
-    add about an arm over what is known of it: width² = ln(1 + s/4 + (s/60)²). That vanishes in the last round, and
+    add about an arm over what is known of it: width² = ln(1 + s/30 + (s/15)²). That vanishes in the last round, and
     nears 2·ln s for long horizons. Without a horizon, as many rounds are taken to be left as have been played.
     """
 
@@ -128,4 +128,4 @@ class BayesUCB(IndexPolicy):
         variance, noise = belief.sd**2, np.maximum(belief.noise, 1e-300)
         variance = variance * noise / (noise + (s.tally.pending + planned) * variance)
         gain = np.minimum(variance / noise, 1e6) * (future * s.problem.repeats)
-        return belief.mean + np.sqrt(variance * np.log1p(gain / 4 + (gain / 60) ** 2))  # type: ignore[no-any-return]
+        return np.asarray(belief.mean + np.sqrt(variance * np.log1p(gain / 30 + (gain / 15) ** 2)))

@@ -46,7 +46,7 @@ class Lookahead:
         """Rows (R, J) of the covariance as it now stands."""
         factors = self._factors[:, : self.used]
         left = np.take_along_axis(factors, positions[:, None, :], axis=2).transpose(0, 2, 1)
-        return self._joint.covariance(positions)[:, :, : self.size] - left @ factors
+        return np.asarray(self._joint.covariance(positions)[:, :, : self.size] - left @ factors)
 
     def absorb(self, position: Ints) -> Floats:
         """Subtract Σ(·, x)·Σ(x, ·)/(Σ(x, x) + σ²) for one more pull in each run; returns that term's square root."""

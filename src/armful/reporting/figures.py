@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +33,7 @@ def label(value: Any, longest: int = 60) -> str:
 
 def _plain(values: Iterable[Any]) -> list[Any]:
     """Numbers as JSON takes them, with None for those that are not finite."""
-    array = np.array(values, float)
-    return np.where(np.isfinite(array), array, None).tolist()  # type: ignore[call-overload,no-any-return]
+    return [value if isfinite(value) else None for value in np.asarray(values, float).tolist()]
 
 
 def _figure(data: list[Figure], x: str, y: str, height: int = 360, **changes: Any) -> Figure:
@@ -104,7 +104,7 @@ def intervals(names: Sequence[Any], middle: Floats, low: Floats, high: Floats, x
 def bars(names: Sequence[Any], values: Any, x: str) -> Figure:
     """A horizontal bar for each name."""
     texts = [f"{label(name)}: {label(value)}" for name, value in zip(names, values)]
-    trace = {"type": "bar", "orientation": "h", "x": _plain(values), "y": list(range(len(names)))}
+    trace: Figure = {"type": "bar", "orientation": "h", "x": _plain(values), "y": list(range(len(names)))}
     trace |= {"marker": {"color": COLOURS[0]}, "hovertext": texts, "hoverinfo": "text"}
     return _figure([trace], x, "", 90 + 24 * len(names), yaxis=_rows(names))
 
@@ -138,10 +138,8 @@ def field(
         "type": "heatmap",
         "x": _plain(x),
         "y": _plain(y),
-        "z": [_plain(np.float32(row)) for row in z],
+        "z": [_plain(row) for row in z],
         "colorscale": scale,
-    }
-    heat |= {
         "colorbar": {"title": {"text": label(titles[2], 30), "side": "right"}, "thickness": 12},
         "hoverinfo": "x+y+z",
     }

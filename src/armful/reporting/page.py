@@ -66,7 +66,8 @@ class Report:
                 f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
                 f"<title>{escape(self.title)}</title>",
                 f"<style>{files(__package__).joinpath('page.css').read_text()}</style></head><body>",
-                f"<h1>{escape(self.title)}</h1><header>{''.join(f'<p>{escape(line)}</p>' for line in self.summary)}</header>",
+                f"<h1>{escape(self.title)}</h1>",
+                f"<header>{''.join(f'<p>{escape(line)}</p>' for line in self.summary)}</header>",
                 *map(_section, self.sections),
                 f'<script id="figures" type="application/json">{data}</script>',
                 f"<script>{get_plotlyjs()}</script><script>{_DRAW}</script></body></html>",
@@ -87,7 +88,8 @@ class Report:
 def _section(section: Section) -> str:
     figures = "".join(f'<div class="figure" id="figure-{name}"></div>' for name in section.figures)
     table = "" if section.table is None else _table(section.table)
-    return f'<section><h2>{escape(section.heading)}</h2><p>{escape(section.text)}</p><div class="figures">{figures}</div>{table}</section>'
+    words = f"<h2>{escape(section.heading)}</h2><p>{escape(section.text)}</p>"
+    return f'<section>{words}<div class="figures">{figures}</div>{table}</section>'
 
 
 def _table(frame: pl.DataFrame) -> str:

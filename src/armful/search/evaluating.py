@@ -75,7 +75,7 @@ def campaign_for(
         same = same and (stored.space is not None or campaign.arms().equals(arms))
         require(same, f"{path} holds a search with another space, direction or seed; choose another path")
         campaign.configure(**{name: getattr(wanted, name) for name in ("batch", "rounds", "policy", "gp", "noise_sd")})
-    campaign.logs_notes = False
+    campaign.logs_notes, campaign.pandas = False, False
     return campaign
 
 
@@ -137,7 +137,8 @@ def evaluating(function: Callable[..., Any], executor: Any) -> Iterator[Evaluato
 
 def trials_of(campaign: Campaign) -> pl.DataFrame:
     """The finished pulls, each with its arm's columns."""
-    settings, pulls = campaign.settings, campaign.pulls()
+    settings = campaign.settings
+    pulls: pl.DataFrame = campaign.pulls()
     state = pulls.columns[3]
     pulls = pulls.filter(pl.col(state).is_in(["done", "failed"])).select(
         settings.id, pl.col(state).alias(unused("state", settings.kinds)), settings.outcome

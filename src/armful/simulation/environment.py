@@ -1,7 +1,7 @@
 """Where simulated results come from. Only an environment holds the true means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,7 @@ class Environment:
             require_whole("arms", arms)
         check_limit("arms drawn from a Gaussian process", arms if isinstance(arms, int) else len(arms))
         points = Points.of(np.linspace(0, 1, arms) if isinstance(arms, int) else np.asarray(arms))
+        kernel = replace(kernel, mean=kernel.mean or 0.0)
         model = GPModel(Problem(len(points), "earn", 1), points, kernel)
         normal = generator(seed, Stream.MEANS).standard_normal((functions, len(points)))
         means = (kernel.mean or 0.0) + normal @ linalg.cholesky(model.prior_covariance()).T
@@ -143,9 +144,9 @@ class World:
         environment, trials = self.environment, self.environment.trials
         if environment.replicates is not None:
             replicates = np.asarray(environment.replicates, float)
-            return replicates[arms, (uniform * replicates.shape[1]).astype(int)]
+            return np.asarray(replicates[arms, (uniform * replicates.shape[1]).astype(int)])
         if environment.reward == "gaussian":
-            return mean + environment.sd[arms] * (ndtri(uniform) / trials**0.5)  # type: ignore[no-any-return]
+            return np.asarray(mean + environment.sd[arms] * (ndtri(uniform) / trials**0.5))
         return (uniform < mean).astype(float) if trials == 1 else binomial_quantile(uniform, trials, mean) / trials
 
     def _shared(self, run: Ints, arms: Ints, round: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -59,8 +60,14 @@ def plan(
     environment = Environment(
         (rate or 0.0) + gap * chosen, "gaussian" if rate is None else "bernoulli", sd or 1.0, trials
     )
-    options = {"goal": "identify", "top": top, "confidence": confidence, "tolerance": tolerance, "seed": seed}
-    problem = engine_for(environment, None, rounds=1, batch=batch, repeats=repeats, **options).problem  # type: ignore[arg-type]
+    options: dict[str, Any] = {
+        "goal": "identify",
+        "top": top,
+        "confidence": confidence,
+        "tolerance": tolerance,
+        "seed": seed,
+    }
+    problem = engine_for(environment, None, rounds=1, batch=batch, repeats=repeats, **options).problem
 
     weight = np.full((1, arms), 1e9)
     for _ in range(2):
@@ -74,7 +81,7 @@ def plan(
     wider = max(1, min(int(speed_up), arms // batch))
     heavier = max(1, int(speed_up / wider))
     environment = replace(environment, trials=trials * heavier)
-    engine = engine_for(environment, None, rounds=1, batch=batch * wider, repeats=repeats * wider, **options)  # type: ignore[arg-type]
+    engine = engine_for(environment, None, rounds=1, batch=batch * wider, repeats=repeats * wider, **options)
     count = int(np.clip(100_000 // max(arms, batch * wider), 3, 200))
     runs = compare(environment, {"plan": engine}, 100 * _ROUNDS, count).runs
     rounds = [ceil(np.quantile(runs["rounds"].to_numpy(), q) * wider * heavier) for q in (0.5, 0.9)]

@@ -89,8 +89,8 @@ def replay(
         return frame.with_columns(settings.flip(frame[column], bernoulli).alias(column)) if column in frame else frame
 
     pulls = outcomes(result.pulls, "mean").with_columns(arm=arms[settings.id].gather(result.pulls["arm"]))
-    tables = {name: outcomes(getattr(result, name), "best") for name in ("summary", "curves", "runs")}
-    return replace(result, pulls=pulls, title="Replay", maximize=settings.maximize, **tables)  # type: ignore[arg-type]
+    tables: dict[str, Any] = {name: outcomes(getattr(result, name), "best") for name in ("summary", "curves", "runs")}
+    return replace(result, pulls=pulls, title="Replay", maximize=settings.maximize, **tables)
 
 
 def known_values(sheet: Sheet, name: str) -> Floats:

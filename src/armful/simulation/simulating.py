@@ -91,6 +91,7 @@ def engine_for(
     gp = gp or (environment.kernel if uses_features else None)
     sd_known &= environment.reward == "gaussian" and environment.replicates is None
     sd_known &= gp is None or gp.noise_covariance is None
+    options.setdefault("top", options["batch"] if options["goal"] == "earn" and options.get("repeats", 1) == 1 else 1)
     problem = Problem(
         arms=environment.arms,
         rounds=rounds if horizon_known else None,
@@ -98,7 +99,7 @@ def engine_for(
         trials=environment.trials,
         noise_sd=(float(environment.sd.max()) or None) if sd_known else None,
         groups=environment.groups,
-        **{"top": options["batch"] if options["goal"] == "earn" and options.get("repeats", 1) == 1 else 1} | options,
+        **options,
     )
     problem.check()
     if points is not None and gp is not None and gp.per_group:

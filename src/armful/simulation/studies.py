@@ -42,7 +42,7 @@ def _coins(runs: int, seed: int) -> Environment:
 _FULL = "beta=srinivas"
 _GP_RULES = {"BGPUCB": "gp-ucb", "IBGPUCB": "gp-set-ucb", "LBGPUCB": "gp-lookahead"}
 _ELIMINATION = {"goal": "identify", "top": 2, "batch": 2, "rounds": 100_000, "confidence": 0.9}
-_BOTH = {
+_BOTH: dict[str, dict[str, Any]] = {
     "original": {"policy": "aggressive-elimination:gap=0.2", "batch": 100_000, "repeats": 1_000},
     "perturbed": {"policy": "perturbed-elimination:gap=0.2"},
 }

@@ -37,7 +37,7 @@ def needed_weight(problem: Problem, tally: Tally, chosen: Bools) -> Floats:
     for _ in range(7):
         theta += step * np.sign((signed / (base + sign * theta) ** 2).sum(axis=1, keepdims=True))
         step /= 2
-    return 2 * cost / (least * (base + sign * theta))  # type: ignore[no-any-return]
+    return np.asarray(2 * cost / (least * (base + sign * theta)))
 
 
 def rounds_to_go(problem: Problem, tally: Tally, chosen: Bools) -> int:

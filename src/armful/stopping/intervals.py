@@ -94,7 +94,7 @@ class RadiusRule(Rule):
     @staticmethod
     def clock(tally: Tally) -> Floats:
         """The papers' t: their rounds have two pulls each."""
-        return np.maximum(tally.weight.sum(axis=1, keepdims=True) / 2, 1)
+        return np.asarray(np.maximum(tally.weight.sum(axis=1, keepdims=True) / 2, 1))
 
     def intervals(self, s: Situation) -> tuple[Floats, Floats]:
         return self.ends(s.problem, s.tally.mean, s.tally.weight, self.clock(s.tally), sub_gaussian(s.problem) or 0.0)
@@ -106,7 +106,7 @@ class Hoeffding(RadiusRule):
     name = "hoeffding"
 
     def level(self, problem: Problem, n: Floats, clock: Floats) -> Floats:
-        return np.log(1.25 * problem.arms / problem.delta) + 4 * np.log(np.maximum(clock, n))  # type: ignore
+        return np.asarray(np.log(1.25 * problem.arms / problem.delta) + 4 * np.log(np.maximum(clock, n)))
 
 
 class KLLUCB(RadiusRule):
@@ -116,7 +116,7 @@ class KLLUCB(RadiusRule):
 
     def level(self, problem: Problem, n: Floats, clock: Floats) -> Floats:
         x = np.log(405.5 * problem.arms / problem.delta) + 1.1 * np.log(np.maximum(clock, n))
-        return x + np.log(x)  # type: ignore[no-any-return]
+        return np.asarray(x + np.log(x))
 
     def ends(
         self, problem: Problem, mean: Floats, n: Floats, clock: Floats, sigma: Floats | float
@@ -132,4 +132,4 @@ class Racing(RadiusRule):
     name = "racing"
 
     def level(self, problem: Problem, n: Floats, clock: Floats) -> Floats:
-        return 8 * np.log(np.log2(2 * n) / np.sqrt(problem.delta / (6 * problem.arms)))  # type: ignore[no-any-return]
+        return np.asarray(8 * np.log(np.log2(2 * n) / np.sqrt(problem.delta / (6 * problem.arms))))

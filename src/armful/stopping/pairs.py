@@ -37,7 +37,7 @@ def separation(high: Arms, low: Arms, tolerance: float, bernoulli: bool, steps: 
     gap = np.maximum(high.mean - low.mean + tolerance, 0)
     share = ratio(low.n, high.n + low.n)
     if not bernoulli:
-        return gap**2 * high.n * share / 2 - high.penalty - low.penalty
+        return np.asarray(gap**2 * high.n * share / 2 - high.penalty - low.penalty)
     left, right = np.broadcast_arrays(np.maximum(low.mean - tolerance, 0), np.minimum(high.mean, 1 - tolerance))
     x = np.clip(high.mean - gap * share, left, right)
     for _ in range(steps if tolerance else 0):  # The sum is convex: bisect on the sign of its slope.
@@ -67,10 +67,10 @@ class PairRule(Rule):
         problem, arms = s.problem, self.arms(s.problem, s.tally)
         level, test = self.level(problem), (problem.tolerance, self.bernoulli(problem))
         weakest = arms.at(np.where(chosen, arms.mean, np.inf).argmin(axis=1)[:, None])
-        passed = (chosen | (separation(weakest, arms, *test, steps=0) > level)).all(axis=1)
+        passed = np.asarray((chosen | (separation(weakest, arms, *test, steps=0) > level)).all(axis=1))
         runs = np.flatnonzero(passed)
         if not len(runs):
-            return np.asarray(passed)
+            return passed
         order = np.argsort(~chosen[runs], axis=1, kind="stable")
         arms = Arms(*(array[runs] for array in arms))
         inside, outside = arms.at(order[:, : problem.top]), arms.at(order[:, problem.top :])
@@ -80,7 +80,7 @@ class PairRule(Rule):
                 passed[run] = _all_pairs(*_suspects(high, low, level, *test), level, *test)[0]
         else:
             passed[runs] = _all_pairs(inside, outside, level, *test)
-        return np.asarray(passed)
+        return passed
 
 
 def _all_pairs(high: Arms, low: Arms, level: float, tolerance: float, bernoulli: bool) -> Bools:
@@ -106,7 +106,7 @@ def _suspects(high: Arms, low: Arms, level: float, tolerance: float, bernoulli: 
         return side.n * (kl(side.mean, np.clip(x, 0, 1)) if bernoulli else (side.mean - x) ** 2 / 2) - side.penalty
 
     ends = sorted([float(low.mean.max()) - tolerance, float(high.mean.min())])
-    grid = [-np.inf, *np.linspace(*ends, 33), np.inf]
+    grid = [-np.inf, *np.linspace(ends[0], ends[1], 33), np.inf]
     doubt_high, doubt_low = np.zeros(high.mean.shape, bool), np.zeros(low.mean.shape, bool)
     for start, end in zip(grid, grid[1:]):  # noqa: RUF007
         a, b = cost(high, np.minimum(end, high.mean)), cost(low, np.maximum(start + tolerance, low.mean))

@@ -28,7 +28,7 @@ def pair_margins(mean: Floats, variance: Floats, covariance: Floats, tolerance: 
     k = covariance.shape[1]
     spread = variance[:, :k, None] + variance[:, None, k:] - 2 * covariance[:, :, k:]
     floor = 1e-12 * variance.max() + 1e-300
-    return (mean[:, :k, None] - mean[:, None, k:] + tolerance) / np.sqrt(np.maximum(spread, floor))  # type: ignore
+    return np.asarray((mean[:, :k, None] - mean[:, None, k:] + tolerance) / np.sqrt(np.maximum(spread, floor)))
 
 
 class PosteriorRule(Rule):
@@ -44,7 +44,7 @@ class PosteriorRule(Rule):
         return True
 
     def _allowed(self, s: Situation) -> Floats:
-        return s.problem.delta / (8 * np.sqrt(np.maximum(s.tally.results.sum(axis=1), 1)))  # type: ignore
+        return np.asarray(s.problem.delta / (8 * np.sqrt(np.maximum(s.tally.results.sum(axis=1), 1))))
 
     def favourites(self, s: Situation) -> Bools:
         return leaders(s.belief.mean, s.problem.top, s.rng)
@@ -57,7 +57,7 @@ class PosteriorRule(Rule):
     def _ready(self, s: Situation) -> Bools:
         """A fitted model is trusted once it has had ten results, and a repeat to tell it the noise."""
         results, known = s.tally.results, s.problem.noise_sd is not None or s.problem.reward == "bernoulli"
-        return s.gaussian.informed & (results.sum(axis=1) >= 10) & (known | (results.max(axis=1) > 1))  # type: ignore
+        return np.asarray(s.gaussian.informed & (results.sum(axis=1) >= 10) & (known | (results.max(axis=1) > 1)))
 
     def margins(self, s: Situation, chosen: Bools) -> tuple[Floats, Floats]:
         """The pairs' margins in standard deviations, and the risk from the arms in no pair."""
@@ -69,7 +69,7 @@ class PosteriorRule(Rule):
 
     def certifies(self, s: Situation, chosen: Bools) -> Bools:
         margins, rest = self.margins(s, chosen)
-        return self._ready(s) & (ndtr(-margins).sum(axis=(1, 2)) + rest <= self._allowed(s))  # type: ignore
+        return np.asarray(self._ready(s) & (ndtr(-margins).sum(axis=(1, 2)) + rest <= self._allowed(s)))
 
     def growth(self, s: Situation, chosen: Bools) -> float:
         """By about what factor the first run's results must grow, if margins grow with their square root."""

@@ -9,8 +9,8 @@ import polars as pl
 
 from armful.core.arrays import Floats, Ints
 from armful.core.errors import counted
-from armful.core.tune import T
 from armful.core.points import Points
+from armful.core.tune import T
 from armful.tables import molecules
 from armful.tables.arms import BOOLEAN, CATEGORY, MOLECULE, NUMBER
 
@@ -129,7 +129,11 @@ def label_likeness(labels: list[str]) -> Floats | None:
     """
     if not 2 < len(labels) <= _ALIKE_LEVELS or np.median([len(label) for label in labels]) < _ALIKE_LENGTH:
         return None
-    pieces = [Counter(label[at : at + n] for n in T["grams"] for at in range(min(len(label), 500) - n + 1)) + Counter([f"\0{label}"]) for label in labels]
+    pieces = [
+        Counter(label[at : at + n] for n in T["grams"] for at in range(min(len(label), 500) - n + 1))
+        + Counter([f"\0{label}"])
+        for label in labels
+    ]
     vocabulary = list({piece: 0 for counter in pieces for piece in counter})
     counts = np.array([[counter[piece] for piece in vocabulary] for counter in pieces], float) ** T["pw"]
     common = counts @ counts.T
@@ -140,7 +144,7 @@ def label_likeness(labels: list[str]) -> Floats | None:
 
 def group_codes(column: pl.Series) -> Ints:
     """Each row's group, numbered from 0."""
-    return (_labels(column).rank("dense").to_numpy() - 1).astype(np.int64)
+    return np.asarray((_labels(column).rank("dense").to_numpy() - 1).astype(np.int64))
 
 
 def _floats(column: pl.Series) -> Floats:

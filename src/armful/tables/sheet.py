@@ -120,7 +120,9 @@ class Sheet:
         cells = pl.concat([pl.Series(dtype=pl.String), *head]).str.strip_chars()
         found = {}
         for mark, point, other in ((",", ",", r"\."), (".", r"\.", ",")):
-            clear = rf"^[+\-−]?((0?|\d{{4,}}|\d{{1,3}}({other}\d{{3}})+){point}\d+|\d+{point}(\d{{1,2}}|\d{{4,}}))([eE][+-]?\d+)?$"
+            by_left = rf"(0?|\d{{4,}}|\d{{1,3}}({other}\d{{3}})+){point}\d+"
+            by_right = rf"\d+{point}(\d{{1,2}}|\d{{4,}})"
+            clear = rf"^[+\-−]?({by_left}|{by_right})([eE][+-]?\d+)?$"
             found[mark] = bool(cells.str.contains(clear).any())
         return found
 

@@ -34,7 +34,7 @@ class Real:
 
     def to_unit(self, values: Floats) -> Floats:
         ends, values = (np.log(x) if self.log else x for x in (self._ends(), values))
-        return (values - ends[0]) / (ends[1] - ends[0])  # type: ignore[no-any-return]
+        return np.asarray((values - ends[0]) / (ends[1] - ends[0]))
 
     def from_unit(self, unit: Floats) -> Any:
         low, high = self._ends()

@@ -26,11 +26,6 @@ class Fitted:
     warp: Warp | None
     informed: bool
 
-    @property
-    def noisy(self) -> bool:
-        """Whether the noise's sd is over a hundredth of the outcomes' spread."""
-        return self.informed and self.noise > 1e-4
-
 
 class GPBelief:
     """A belief about the first `arms` points, with a model of its own for each run."""
@@ -61,7 +56,7 @@ class GPBelief:
 
     def ceiling(self, width: Floats, wanted: Bools, keep: int) -> Floats:
         bounds = [run.posterior.ceiling(float(w[0]), mask, keep) for run, w, mask in zip(self.runs, width, wanted)]
-        return self.centre + self.scale * np.array(bounds)  # type: ignore[no-any-return]
+        return np.asarray(self.centre + self.scale * np.array(bounds))
 
     def draw(self, rng: np.random.Generator, count: int = 1, arms: Ints | None = None) -> Floats:
         arms = np.arange(self.arms) if arms is None else arms
@@ -114,7 +109,7 @@ class DenseBelief:
     def draw(self, rng: np.random.Generator, count: int = 1, arms: Ints | None = None) -> Floats:
         factor = np.linalg.cholesky(self.covariance + 1e-10 * self.scale[0] ** 2 * np.eye(self.mean.shape[1]))
         draws = self.mean + (factor @ rng.standard_normal((*self.mean.shape, count))).transpose(2, 0, 1)
-        return draws if arms is None else draws[:, :, arms]  # type: ignore[no-any-return]
+        return np.asarray(draws if arms is None else draws[:, :, arms])
 
     def joint(self, arms: Ints) -> "_DenseJoint":
         return _DenseJoint(self, arms)
@@ -130,4 +125,4 @@ class _DenseJoint:
 
     def covariance(self, positions: Ints) -> Floats:
         runs = np.arange(len(self.arms))[:, None, None]
-        return self.matrix[runs, pick(self.arms, positions)[:, :, None], self.arms[:, None, :]]
+        return np.asarray(self.matrix[runs, pick(self.arms, positions)[:, :, None], self.arms[:, None, :]])

@@ -1,6 +1,7 @@
 """How well a fitted model predicts, and which columns it leans on."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def importance(fitted: Fitted, rng: np.random.Generator) -> dict[str, float]:
         array[:, column] = getattr(shuffled, field)[:, column]
         return array
 
-    changes: dict[str, dict[str, object]] = {}
+    changes: dict[str, dict[str, Any]] = {}
     if numeric > SHARED_ABOVE:
         changes[f"the {numeric:,} numeric columns"] = {"numeric": shuffled.numeric}
     else:
@@ -49,6 +50,6 @@ def importance(fitted: Fitted, rng: np.random.Generator) -> dict[str, float]:
     base = cross(sample) @ alpha
     moves = {
         name: float(np.mean((cross(replace(sample, **change)) @ alpha - base) ** 2)) for name, change in changes.items()
-    }  # type: ignore[arg-type]
+    }
     total = sum(moves.values()) or 1.0
     return {name: move / total for name, move in sorted(moves.items(), key=lambda item: -item[1])}

@@ -6,6 +6,7 @@ reaches the mode in a handful of factorisations. The result depends on the data 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -64,15 +65,15 @@ class Likelihood:
         self.membership = self.tie[fixed.embed.column][:, None] == np.arange(self.scales)
         medians = [getattr(prior.median, name) for name in prior.spreads]
         self.centre = np.log([*prior.median.lengthscales[first], *medians])
-        spreads = [] if prior.lengthscale_spreads is None else prior.lengthscale_spreads[first]
+        spreads = np.zeros(0) if prior.lengthscale_spreads is None else prior.lengthscale_spreads[first]
         self.precision = np.array([*spreads, *prior.spreads.values()]) ** -2.0
 
     def kernel(self, theta: Floats) -> Kernel:
         """The kernel at these log hyperparameters."""
         values = np.exp(theta)
         lengthscales = values[self.tie] if self.scales else self.prior.median.lengthscales
-        free = {name: float(value) for name, value in zip(self.prior.spreads, values[self.scales :])}
-        return replace(self.prior.median, lengthscales=lengthscales, **free)  # type: ignore[arg-type]
+        free: dict[str, Any] = {name: float(value) for name, value in zip(self.prior.spreads, values[self.scales :])}
+        return replace(self.prior.median, lengthscales=lengthscales, **free)
 
     def __call__(self, theta: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         """−ln p(y), and a function for its gradient and the average information.
@@ -139,6 +140,11 @@ def fit(points: Points, rows: Rows, prior: Prior) -> Kernel:
     assert theta is not None
     kernel = likelihood.kernel(theta)
     return replace(kernel, noise=kernel.noise + NOISE_FLOOR * ("noise" in prior.spreads))
+
+
+def misfit(points: Points, rows: Rows, prior: Prior) -> float:
+    """−ln p(y) under the fitted kernel."""
+    return Likelihood(points, rows, Prior(fit(points, rows, prior), {}))(np.zeros(0))[0]
 
 
 def _descend(likelihood: Likelihood, theta: Floats, tolerance: float) -> Floats:

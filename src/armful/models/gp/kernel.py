@@ -84,7 +84,7 @@ class Cross:
 
     def _norms(self, axes: Floats) -> Floats:
         numeric = self.embed.numeric
-        return np.square(axes[:, :numeric]) @ self.weights[:numeric] + self.dtype(self.category_norm)  # type: ignore
+        return np.asarray(np.square(axes[:, :numeric]) @ self.weights[:numeric] + self.dtype(self.category_norm))
 
     def distances(self, points: Points) -> tuple[Floats, Floats]:
         """r² from each point to each reference point, by one matrix product; and the points' coordinates."""
@@ -100,7 +100,7 @@ class Cross:
     def agreement(self, axes: Floats) -> Floats:
         """The share of categorical columns in which each point agrees with each reference point."""
         numeric = self.embed.numeric
-        return (axes[:, numeric:] * (2 / self.embed.categorical)) @ self.axes[:, numeric:].T
+        return np.asarray((axes[:, numeric:] * (2 / self.embed.categorical)) @ self.axes[:, numeric:].T)
 
     def similarity(self, points: Points) -> Floats | None:
         """The Tanimoto factor, if the arms are molecules."""
@@ -124,7 +124,7 @@ class Cross:
         def gradient(weights: Floats) -> Floats:
             pull = slope * weights
             away = axes[:, :numeric] * pull.sum(axis=1, keepdims=True) - pull @ self.axes[:, :numeric]
-            return away * (2 * self.kernel.variance * self.weights[:numeric])  # type: ignore[no-any-return]
+            return np.asarray(away * (2 * self.kernel.variance * self.weights[:numeric]))
 
         return self._scaled(value, points, axes), gradient
 

@@ -10,18 +10,18 @@ from armful.core.arrays import Floats
 from armful.core.errors import listed, require
 from armful.core.points import Points
 from armful.core.problem import Problem
-from armful.core.tune import T
 from armful.core.tally import Evidence, Results, Tally
+from armful.core.tune import T
 from armful.models.gp import solve
 from armful.models.gp.belief import DenseBelief, Fitted, GPBelief
-from armful.models.gp.fit import SHARED_ABOVE, Prior, fit
+from armful.models.gp.fit import FIT_ROWS, NOISE_FLOOR, SHARED_ABOVE, Prior, fit, misfit
 from armful.models.gp.kernel import Kernel
 from armful.models.gp.posterior import Posterior
 from armful.models.gp.rows import Rows, fold_rounds
 from armful.models.gp.shapes import SHAPES, PoweredExponential
 from armful.models.options import GP
 from armful.models.outliers import outlying
-from armful.models.warp import Warp, normal_scores
+from armful.models.warp import Warp, normal_scores, tamed
 
 DENSE_UP_TO = 100
 
@@ -113,7 +113,7 @@ class GPModel:
             else:
                 arms = np.flatnonzero(tally.weight[0] > 1e-12)
                 if self.ranks and len(arms) and np.ptp(results.value) > 0:
-                    scores, warp = normal_scores(results.value)
+                    scores, warp = (tamed if self.continuous and T["cw"] != "rank" else normal_scores)(results.value)
                     arms, slot = np.unique(results.arm, return_inverse=True)
                     tally = Tally.empty(1, len(arms))
                     tally.add(results._replace(run=0 * slot, arm=slot, value=scores), discount)
@@ -136,20 +136,13 @@ class GPModel:
     def fitted(self, rows: Rows, next_spread: float, warp: Warp | None = None) -> Fitted:
         """Standardise the rows, fit what is not known, and condition."""
         centre, scale, varied = self._standard(rows)
-        square = scale**2
-        rows = replace(
-            rows,
-            value=(rows.value - centre) / scale,
-            own=rows.own / square,
-            scatter=rows.scatter / square,
-            covariance=None if rows.covariance is None else rows.covariance / square,
-        )
-        prior = self._prior(rows, square)
+        rows = rows.standardised(centre, scale)
+        prior = self._prior(rows, scale**2)
         informed = self.options.fixes_kernel or (varied and len(np.unique(rows.arms)) >= min(3, len(self.points)))
         kernel = fit(self.points, rows, prior) if informed else prior.median
         if "noise" in prior.spreads and "nugget" not in prior.spreads and self._own_variation:
             # Without replicates nothing tells noise from an arm's own merit, so each gets half.
-            kernel = replace(kernel, nugget=kernel.noise * T["split"], noise=kernel.noise * (1-T["split"]))
+            kernel = replace(kernel, nugget=kernel.noise * T["split"], noise=kernel.noise * (1 - T["split"]))
         count = self.options.inducing or (solve.INDUCING if len(rows) > solve.EXACT_UP_TO else 0)
         if 0 < count < len(rows) and rows.rounds is None:
             solution = solve.inducing(kernel, self.points, rows, count)
@@ -158,12 +151,26 @@ class GPModel:
         posterior = Posterior(kernel, self.points, solution)
         return Fitted(posterior, rows, centre, scale, kernel.noise * next_spread, warp, informed)
 
+    def needs_noise(self, evidence: Evidence) -> bool:
+        """Whether the first run's results are e² times as likely with noise as without, or are known to have some."""
+        smooth = replace(self, continuous=True)  # Ranks would look rough even where the outcomes are exact.
+        rows = smooth._rows(evidence)[0][0]
+        if self._known_noise is not None or rows.freedom:
+            return bool(self._known_noise or rows.scatter > 0)
+        centre, scale, _ = self._standard(rows)
+        rows = rows.standardised(centre, scale).sample(FIT_ROWS)
+        noisy = smooth._prior(rows, scale**2)
+        spreads = {name: spread for name, spread in noisy.spreads.items() if name != "noise"}
+        exact = replace(noisy, median=replace(noisy.median, noise=NOISE_FLOOR), spreads=spreads)
+        return len(rows) > 2 and misfit(self.points, rows, exact) > misfit(self.points, rows, noisy) + 2
+
     def _standard(self, rows: Rows) -> tuple[float, float, bool]:
         """The centre and scale of the outcomes, and whether they vary at all."""
         usual = rows.own == 0
         values = rows.value[usual]
         centre = float(values.mean()) if len(values) else 0.0
-        if self.ranks and len(values): centre += T["hopeful"] * float(values.std())
+        if self.ranks and len(values):
+            centre += T["cmean" if self.continuous else "hopeful"] * float(values.std())
         if self.options.mean is not None:
             centre = self.options.mean
         variance = float(np.mean((values - centre) ** 2)) if len(values) else 0.0
@@ -185,6 +192,8 @@ class GPModel:
             lengthscales[:numeric] = max(float(np.sqrt(2 * points.numeric[:2000].var(axis=0).sum())), 1e-6)
         spreads: dict[str, float] = {}
         shape = PoweredExponential(options.alpha) if options.kernel == "exponential" else SHAPES[options.kernel]
+        if T["nu"]:
+            shape = SHAPES["matern32"]
         kernel = Kernel(shape, lengthscales, constant=float(options.mean is None))
         if options.variance is None and points.has_features:
             spreads["variance"] = 0.7
@@ -197,6 +206,18 @@ class GPModel:
         else:
             find = self.problem.goal == "find"
             kernel, spreads["noise"] = replace(kernel, noise=T["noise"] if find else 0.3), T["nsp"]
+        if self.continuous:
+            kernel, spreads["noise"], spreads["variance"] = (
+                replace(
+                    kernel,
+                    noise=T["cn"],
+                    variance=T["cv"],
+                    lengthscales=lengthscales * T["cln"] / 0.35,
+                    shape=SHAPES["rbf"] if T["rbf"] else shape,
+                ),
+                T["cnsp"],
+                T["cvsp"],
+            )
         repeated = rows.freedom or len(np.unique(rows.arms)) < len(rows)
         if not points.has_features:
             kernel, spreads["nugget"] = replace(kernel, nugget=0.5), 1.0
@@ -208,13 +229,21 @@ class GPModel:
             kernel = replace(kernel, shared=options.known_round_sd**2 / square)
         if options.lengthscale is not None:
             return Prior(replace(kernel, lengthscales=self._given_lengthscales), spreads)
-        return Prior(kernel, spreads, np.repeat([T["lsp"], T["csp"]], [numeric, categorical]) if len(lengthscales) else None)
+        return Prior(
+            kernel,
+            spreads,
+            np.repeat([T["clsp" if self.continuous else "lsp"], T["csp"]], [numeric, categorical])
+            if len(lengthscales)
+            else None,
+        )
 
     @cached_property
     def _given_lengthscales(self) -> Floats:
         given, names = self.options.lengthscale, self.points.names
         spans = [*self.points.spans, *[1.0] * self.points.codes.shape[1]]
-        return np.array([given[name] if isinstance(given, Mapping) else given for name in names], float) / spans
+        return np.asarray(
+            np.array([given[name] if isinstance(given, Mapping) else given for name in names], float) / spans
+        )
 
     def prior_covariance(self) -> Floats:
         """The covariance between all arms under a known kernel, in the outcome's units."""

@@ -42,7 +42,9 @@ class PriorPaths:
         self.level_effects = [normal(min(size * blocks, _TABLE), count) * effect for size in levels]
         for at, rows in points.likeness.items():
             self.level_phases[at] = np.float32(rows) @ normal(rows.shape[1], FEATURES) * scales[numeric + at] * 0.5**0.5
-            self.level_effects[at] = (np.float32(rows) @ normal(rows.shape[1], blocks * count)).reshape(-1, count) * effect
+            self.level_effects[at] = (np.float32(rows) @ normal(rows.shape[1], blocks * count)).reshape(
+                -1, count
+            ) * effect
 
     def _phases(self, points: Points) -> Floats:
         phases: Floats = points.numeric.astype(np.float32) @ self.frequencies

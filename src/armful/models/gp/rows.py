@@ -34,6 +34,12 @@ class Rows:
         columns = {name: getattr(self, name)[rows] for name in ("arms", "value", "spread", "own")}
         return replace(self, rounds=None if self.rounds is None else self.rounds[rows], **columns)
 
+    def standardised(self, centre: float, scale: float) -> "Rows":
+        """The rows for (value − centre)/scale."""
+        square, covariance = scale**2, None if self.covariance is None else self.covariance / scale**2
+        value = (self.value - centre) / scale
+        return replace(self, value=value, own=self.own / square, scatter=self.scatter / square, covariance=covariance)
+
     def shuffled(self) -> "Rows":
         """The rows in a fixed order in which every first part is a fair sample."""
         return self.take(np.argsort(scramble(self.arms), kind="stable"))

@@ -72,7 +72,9 @@ def exact(kernel: Kernel, points: Points, rows: Rows) -> Solution:
 
     def correction(prior: Floats, rng: np.random.Generator) -> Floats:
         normal = rng.standard_normal(prior.shape)
-        return -whitener @ (whitener.T @ (prior + (root[:, None] * normal if root.ndim == 1 else root @ normal)))
+        return np.asarray(
+            -whitener @ (whitener.T @ (prior + (root[:, None] * normal if root.ndim == 1 else root @ normal)))
+        )
 
     information = float(np.log(factor.diagonal()).sum() - log_root)
     ones, zeros = np.broadcast_to(1.0, len(points)), np.broadcast_to(0.0, len(points))
@@ -120,7 +122,7 @@ def inducing(kernel: Kernel, points: Points, rows: Rows, count: int) -> Solution
 
     def correction(prior: Floats, rng: np.random.Generator) -> Floats:
         prior = prior + jitter**0.5 * rng.standard_normal(prior.shape)
-        return basis @ (root @ rng.standard_normal(prior.shape) - basis.T @ prior)
+        return np.asarray(basis @ (root @ rng.standard_normal(prior.shape) - basis.T @ prior))
 
     alpha, information = basis @ linalg.solve(factor, moment), float(np.log(factor.diagonal()).sum())
     return Solution(reference, alpha, whitener, np.zeros(count), own, keep, shift, information, correction, True)

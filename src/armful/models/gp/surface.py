@@ -28,7 +28,9 @@ class Surface:
         return k @ self.alpha, self._sd(k @ self.whitener)
 
     def _sd(self, projected: Floats) -> Floats:
-        return np.sqrt(np.maximum(self.kernel.diagonal - np.einsum("ij,ij->i", projected, projected), 1e-14))  # type: ignore[no-any-return]
+        return np.asarray(
+            np.sqrt(np.maximum(self.kernel.diagonal - np.einsum("ij,ij->i", projected, projected), 1e-14))
+        )
 
     def absorb(self, point: Points) -> None:
         """Add a pull under way, by one more column of the whitener."""
