@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import chdir, closing
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -170,12 +171,8 @@ def startup(arguments):
     armful.Campaign.create("small", table := pool(500, 3), id="id", maximize="y", batch=8).tell(table.head(40))
     header("`armful --help`", "`armful ask`, 500 arms and 40 results", "`import botorch`")
     lines = (["-m", "armful", "--help"], ["-m", "armful", "ask", "small", "--more"], ["-c", "import botorch"])
-    row(
-        *(
-            f"{seconds(lambda line=line: subprocess.run([sys.executable, *line], check=True, capture_output=True), 7):.2f} s"
-            for line in lines
-        )
-    )
+    calls = [partial(subprocess.run, [sys.executable, *line], check=True, capture_output=True) for line in lines]
+    row(*(f"{seconds(call, 7):.2f} s" for call in calls))
 
 
 def main(arguments):

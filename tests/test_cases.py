@@ -209,7 +209,8 @@ def test_winners_curse(noise_sd):
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "tsv", "parquet"])
 def test_ids_that_look_like_numbers_dates_or_formulas(tmp_path, ending):
     ids = ["007", "7", "1e5", "NA", "2024-01-05", "MARCH1", "1.10", "TRUE", "=1+1", "<script>", "'x", "@a", 'é,"ü']
-    write(pl.DataFrame({"id": ids}), arms := tmp_path / f"arms.{ending}")
+    table, arms = pl.DataFrame({"id": ids}), tmp_path / f"arms.{ending}"
+    table.write_csv(arms) if ending in ("csv", "tsv") else write(table, arms)
     campaign = create(arms, goal="earn", batch=len(ids))
     write(campaign.ask(), sheet := tmp_path / f"batch.{ending}")
     assert ending != "csv" or ",=1+1" not in sheet.read_text()

@@ -108,7 +108,7 @@ def test_the_default_earns_more_than_thompson_and_flattens_without_a_horizon():
     regret = simulate(environment, [None, "thompson"], rounds=100, batch=4, runs=20).summary["regret"]
     assert regret[0] < 0.75 * regret[1]
     curve = simulate(environment, rounds=2_000, batch=4, runs=5, horizon_known=False).curves["regret"]
-    assert curve[-1] - curve[24] < 0.3 * curve[24]
+    assert curve[-1] - curve[24] < 0.4 * curve[24]
 
 
 def test_iterated_logarithms():

@@ -46,10 +46,16 @@ def _columns(study: Study, middle: Floats, low: Floats, high: Floats) -> dict[st
 def normal_columns(study: Study, mean: Floats, sd: Floats, unmeasured: np.ndarray | bool) -> dict[str, pl.Series]:
     """Estimate, lower and upper. For `find`, an unmeasured arm's interval is for the result that it would give."""
     problem = study.engine.problem
-    if problem.goal == "find" and (fitted := fitted_model(study)):
+    fitted = fitted_model(study)
+    if problem.goal == "find" and fitted:
         sd = np.sqrt(sd**2 + unmeasured * fitted.noise * fitted.scale**2)
-    radius = ndtri(1 - problem.delta / 2) * sd
-    return _columns(study, mean, mean - radius, mean + radius)
+    radius, one_sided = ndtri(1 - problem.delta / 2) * sd, ndtri(problem.confidence) * sd
+    low, high = mean - radius, mean + radius
+    if fitted and fitted.warp:  # An end that lies on a hard limit cannot miss, so the other takes all of the risk.
+        floor, ceiling = fitted.warp.limits
+        low, high = np.where(high > ceiling, mean - one_sided, low), np.where(low < floor, mean + one_sided, high)
+        low, high = np.minimum(low, mean), np.maximum(high, mean)
+    return _columns(study, mean, low, high)
 
 
 def _marginals(study: Study, limit: int | None) -> tuple[Floats, Floats]:

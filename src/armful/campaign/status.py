@@ -15,6 +15,7 @@ from armful.core.errors import counted, listed
 from armful.core.randomness import Stream, generator
 from armful.core.situation import Situation
 from armful.engine import Verdict
+from armful.models.gp.belief import GPBelief
 from armful.models.gp.diagnose import importance, leave_one_out
 from armful.models.outliers import outlying
 from armful.policies import describe
@@ -169,7 +170,7 @@ def standing_notes(study: Study) -> list[str]:
 
 def approximation_notes(study: Study) -> list[str]:
     """A note if a model has been built, and is not the exact one."""
-    fitted = fitted_model(study) if study.state.belief is not None else None
+    fitted = study.state.belief.runs[0] if isinstance(study.state.belief, GPBelief) else None
     if fitted is None or not fitted.posterior.solution.approximate:
         return []
     return [

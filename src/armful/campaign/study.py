@@ -17,6 +17,7 @@ from armful.core.protocols import Belief
 from armful.core.situation import Memory, Situation
 from armful.core.tally import Results
 from armful.engine import Engine, State, assemble, continuous
+from armful.models.gp.belief import GPBelief
 from armful.policies import Policy
 from armful.tables.features import Encoder, group_codes
 from armful.tables.space import Space
@@ -92,6 +93,7 @@ class Study:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.results, self.bernoulli = 0, False
+        self._estimating: tuple[GPBelief, GPBelief] | None = None
         self._seen = self._layout = self._revision = -1
 
     def adopt(self, layout: Layout) -> None:
@@ -169,7 +171,13 @@ class Study:
 
     @property
     def belief(self) -> Belief:
-        return self.engine.belief(self.state)
+        """The posterior that estimates come from."""
+        belief, model = self.engine.belief(self.state), self.engine.model
+        if model is None or not isinstance(belief, GPBelief):
+            return belief
+        if self._estimating is None or self._estimating[0] is not belief:
+            self._estimating = belief, model.for_estimates(belief)
+        return self._estimating[1]
 
     def ids(self, positions: Ints) -> pl.Series:
         """The ids of arms in the engine's numbering."""

@@ -20,7 +20,7 @@ class Results(NamedTuple):
 
     def where(self, keep: Bools | Ints | slice) -> "Results":
         """The chosen results."""
-        return self._make(column[keep] for column in self)
+        return Results(self.run[keep], self.arm[keep], self.round[keep], self.value[keep], self.weight[keep])
 
     @staticmethod
     def joined(parts: "list[Results]") -> "Results":

@@ -22,7 +22,6 @@ from armful.tables.space import Space
 
 POLICIES = ("gp-lookahead", "gp-ucb", "gp-thompson", "random")
 _SPREAD, _NEAR, _STARTS, _STEPS = 600, 400, 8, 12
-from armful.core.tune import T
 
 
 def propose(engine: Engine, state: State, space: Space, round: int, size: int) -> Points:
@@ -54,21 +53,17 @@ def propose(engine: Engine, state: State, space: Space, round: int, size: int) -
 
 def start_size(space: Space, budget: int | None) -> int:
     """How many results are spread evenly before the model takes over."""
-    return max(3, min(T["init"] * len(space.parameters) + T["initc"], (budget or 10**6) // 4))
+    return max(3, min(2 * len(space.parameters) + 2, (budget or 10**6) // 4))
 
 
 def _widths(engine: Engine, tried: int, size: int, width: float) -> Floats:
-    """√β for each slot. Under `auto`, the slots range from nearly greedy to the full width, which falls over time."""
+    """√β for each slot. Under `auto`, the slots range from 0.4 to 1 times a width that falls from 3 to 1."""
     policy, budget = engine.policy, engine.problem.budget
     if not isinstance(policy, GPLookahead) or policy.beta != "auto":
         return np.full(size, width)
     ahead = 0.5 if budget is None or tried >= budget else max(1 - (tried + size) / budget, 0)
     share = (np.arange(size) + 0.5) / size if size > 1 else np.array([(tried * 0.618) % 1])
-    return np.asarray(
-        (T["low"] + (1 - T["low"]) * share)
-        * (T["last"] + (T["first"] - T["last"]) * ahead ** T["ap"])
-        * policy.beta_scale**0.5
-    )
+    return np.asarray((0.4 + 0.6 * share) * (1 + 2 * ahead) * policy.beta_scale**0.5)
 
 
 class _Batch:

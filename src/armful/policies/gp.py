@@ -13,7 +13,6 @@ from armful.core.arrays import Floats, Ints
 from armful.core.errors import require, require_between, require_choice, require_whole
 from armful.core.problem import Problem
 from armful.core.situation import Situation
-from armful.core.tune import T
 from armful.policies.base import Policy, Slots, take
 from armful.policies.lookahead import fill_by_ucb, fill_greedily, informed_or_spread
 from armful.policies.set_search import best_set
@@ -47,8 +46,8 @@ def chowdhury(norm: float, noise_sd: Floats | float, information: Floats | float
 class UCBPolicy(GPPolicy):
     """The β of μ + √β·s: a number, `srinivas`, `chowdhury` or `auto`, times `beta_scale`.
 
-    `auto` is a heuristic. For `find`, √β falls from 3 to 1 over the planned rounds, or toward 1 as rounds pass if
-    there is no plan. Otherwise it is Srinivas's β divided by 5, as in that paper's experiments.
+    `auto` is a heuristic. For `find`, √β falls from 2.7 + 0.2·ln K to 1 over the planned rounds, or toward 1 as rounds
+    pass if there is no plan. Otherwise it is Srinivas's β divided by 5, as in that paper's experiments.
     """
 
     beta: float | str = "auto"
@@ -78,12 +77,9 @@ class UCBPolicy(GPPolicy):
         elif self.beta == "srinivas" or s.problem.goal != "find":
             beta = srinivas(s.problem.arms, t, self.delta) / (5 if self.beta == "auto" else 1)
         else:
-            ahead = (
-                0.85 ** max(t - 2, 0) if s.rounds_left is None else (s.rounds_left - 1) / max(t + s.rounds_left - 3, 1)
-            )
-            beta = (
-                T["b1"] + (T["b0"] + T["k0"] * np.log(s.problem.batch) - T["b1"]) * min(ahead, 1) ** T["bp"]
-            ) ** 2 * (1 + T["kb"] * np.log(s.problem.batch)) ** 2
+            left = s.rounds_left
+            ahead = 0.85 ** max(t - 2, 0) if left is None else min((left - 1) / max(t + left - 3, 1), 1)
+            beta = (1 + (1.7 + 0.2 * np.log(s.problem.batch)) * ahead) ** 2
         return np.sqrt(self.beta_scale * beta) * np.ones((s.shape[0], 1))
 
 

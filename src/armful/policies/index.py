@@ -114,7 +114,7 @@ class BayesUCB(IndexPolicy):
 
     The width mimics the finite-horizon Gittins index. It depends on s, the information that the rounds left could
     add about an arm over what is known of it: width² = ln(1 + s/30 + (s/15)²). That vanishes in the last round, and
-    nears 2·ln s for long horizons. Without a horizon, as many rounds are taken to be left as have been played.
+    nears 2·ln s for long horizons. Without a horizon, three times the rounds played are taken to be left.
     """
 
     name, goals = "bayes-ucb", ("earn",)
@@ -122,7 +122,7 @@ class BayesUCB(IndexPolicy):
 
     def score(self, s: Situation, planned: Ints | int) -> Floats:
         belief = s.belief
-        future = s.round + 10.0 if s.rounds_left is None else s.rounds_left - 1.0
+        future = 3.0 * (s.round + 10) if s.rounds_left is None else s.rounds_left - 1.0
         if s.problem.half_life is not None:
             future = min(future, 3 * s.problem.half_life)
         variance, noise = belief.sd**2, np.maximum(belief.noise, 1e-300)

@@ -10,13 +10,12 @@ import polars as pl
 from armful.core.arrays import Floats, Ints
 from armful.core.errors import counted
 from armful.core.points import Points
-from armful.core.tune import T
 from armful.tables import molecules
 from armful.tables.arms import BOOLEAN, CATEGORY, MOLECULE, NUMBER
 
 _WIDE = 64
 _LOG_FROM = 50.0
-_ALIKE_LEVELS, _ALIKE_LENGTH = 100, 6
+_ALIKE_LEVELS, _ALIKE_LENGTH, _ALIKE_SHARE = 100, 6, 0.8
 
 
 @dataclass(frozen=True)
@@ -124,21 +123,22 @@ class Encoder:
 def label_likeness(labels: list[str]) -> Floats | None:
     """Unit rows whose products say how alike the labels are spelled, as related SMILES or sequences are.
 
-    A product is a share of the Tanimoto similarity of the counts of short substrings. A last row of zeros stands for
-    a level that is not in the table. None for labels too short to tell anything, or too many.
+    A product is a share of the Tanimoto similarity of short substrings, of which the rare ones count most. A last
+    row of zeros stands for a level that is not in the table. None for labels too short to tell anything, or too many.
     """
     if not 2 < len(labels) <= _ALIKE_LEVELS or np.median([len(label) for label in labels]) < _ALIKE_LENGTH:
         return None
     pieces = [
-        Counter(label[at : at + n] for n in T["grams"] for at in range(min(len(label), 500) - n + 1))
-        + Counter([f"\0{label}"])
-        for label in labels
+        Counter(label[at : at + n] for n in (1, 2, 3) for at in range(min(len(label), 500) - n + 1)) for label in labels
     ]
     vocabulary = list({piece: 0 for counter in pieces for piece in counter})
-    counts = np.array([[counter[piece] for piece in vocabulary] for counter in pieces], float) ** T["pw"]
-    common = counts @ counts.T
+    counts = np.hstack(
+        [np.array([[counter[piece] for piece in vocabulary] for counter in pieces]), np.eye(len(labels))]
+    )
+    weighted = np.sqrt(counts * np.log((len(labels) + 1) / (counts > 0).sum(axis=0)))
+    common = weighted @ weighted.T
     similarity = common / (common.diagonal()[:, None] + common.diagonal() - common)
-    rows = np.linalg.cholesky(T["alike"] * similarity + (1 - T["alike"]) * np.eye(len(labels)))
+    rows = np.linalg.cholesky(_ALIKE_SHARE * similarity + (1 - _ALIKE_SHARE) * np.eye(len(labels)))
     return np.vstack([rows, np.zeros(len(labels))])
 
 

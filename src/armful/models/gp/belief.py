@@ -21,10 +21,15 @@ class Fitted:
     rows: Rows
     centre: float
     scale: float
-    noise: float
-    """The noise variance of one more pull, in the posterior's units."""
+    next_spread: float
+    """The spread of one more pull, as in `Rows`."""
     warp: Warp | None
     informed: bool
+
+    @property
+    def noise(self) -> float:
+        """The noise variance of one more pull, in the posterior's units."""
+        return self.posterior.kernel.noise * self.next_spread
 
 
 class GPBelief:

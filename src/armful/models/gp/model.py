@@ -11,14 +11,14 @@ from armful.core.errors import listed, require
 from armful.core.points import Points
 from armful.core.problem import Problem
 from armful.core.tally import Evidence, Results, Tally
-from armful.core.tune import T
 from armful.models.gp import solve
 from armful.models.gp.belief import DenseBelief, Fitted, GPBelief
-from armful.models.gp.fit import FIT_ROWS, NOISE_FLOOR, SHARED_ABOVE, Prior, fit, misfit
+from armful.models.gp.calibrate import declustered, territories, widened
+from armful.models.gp.fit import FIT_ROWS, NOISE_FLOOR, Prior, fit, misfit
 from armful.models.gp.kernel import Kernel
 from armful.models.gp.posterior import Posterior
+from armful.models.gp.priors import NOISY, SPACE, TABLE, Habits, prior_for
 from armful.models.gp.rows import Rows, fold_rounds
-from armful.models.gp.shapes import SHAPES, PoweredExponential
 from armful.models.options import GP
 from armful.models.outliers import outlying
 from armful.models.warp import Warp, normal_scores, tamed
@@ -38,11 +38,11 @@ class GPModel:
 
     @property
     def _own_variation(self) -> bool:
-        return self.options.variance is None and not self.continuous
+        return self.options.variance is None and self._habits.own_merit
 
     @property
-    def ranks(self) -> bool:
-        """Whether outcomes become normal scores. A variance known in the outcome's own units rules that out."""
+    def warps(self) -> bool:
+        """Whether outcomes are warped. A variance known in the outcome's own units rules that out."""
         options, problem = self.options, self.problem
         known = (options.variance, options.mean, options.noise_covariance, problem.noise_sd, options.known_round_sd)
         free = problem.reward == "gaussian" and all(value is None for value in known) and not options.correlated_noise
@@ -51,7 +51,7 @@ class GPModel:
     @property
     def needs_log(self) -> bool:
         """Whether a tally is too little, and each result is needed by itself."""
-        return self.ranks or self.options.correlated_noise
+        return self.warps or self.options.correlated_noise
 
     @property
     def known(self) -> bool:
@@ -112,8 +112,8 @@ class GPModel:
                 rows = Rows(results.arm, results.value, spread, 0 * spread, 0, 0, results.round, self._covariance)
             else:
                 arms = np.flatnonzero(tally.weight[0] > 1e-12)
-                if self.ranks and len(arms) and np.ptp(results.value) > 0:
-                    scores, warp = (tamed if self.continuous and T["cw"] != "rank" else normal_scores)(results.value)
+                if self.warps and len(arms) and np.ptp(results.value) > 0:
+                    scores, warp = (tamed if self.continuous else normal_scores)(results.value)
                     arms, slot = np.unique(results.arm, return_inverse=True)
                     tally = Tally.empty(1, len(arms))
                     tally.add(results._replace(run=0 * slot, arm=slot, value=scores), discount)
@@ -133,23 +133,37 @@ class GPModel:
             scatter = freedom = 0.0
         return Rows(arms, value, unit / np.maximum(tally.weight[0], 1e-12), own, max(scatter, 0.0), freedom)
 
-    def fitted(self, rows: Rows, next_spread: float, warp: Warp | None = None) -> Fitted:
+    def fitted(self, rows: Rows, next_spread: float, warp: Warp | None = None, hedge: bool = False) -> Fitted:
         """Standardise the rows, fit what is not known, and condition."""
         centre, scale, varied = self._standard(rows)
         rows = rows.standardised(centre, scale)
         prior = self._prior(rows, scale**2)
         informed = self.options.fixes_kernel or (varied and len(np.unique(rows.arms)) >= min(3, len(self.points)))
         kernel = fit(self.points, rows, prior) if informed else prior.median
-        if "noise" in prior.spreads and "nugget" not in prior.spreads and self._own_variation:
-            # Without replicates nothing tells noise from an arm's own merit, so each gets half.
-            kernel = replace(kernel, nugget=kernel.noise * T["split"], noise=kernel.noise * (1 - T["split"]))
+        if hedge or self.problem.goal != "find":
+            kernel = self._hedged(kernel)
+        return Fitted(self._posterior(kernel, rows), rows, centre, scale, next_spread, warp, informed)
+
+    def _posterior(self, kernel: Kernel, rows: Rows) -> Posterior:
         count = self.options.inducing or (solve.INDUCING if len(rows) > solve.EXACT_UP_TO else 0)
         if 0 < count < len(rows) and rows.rounds is None:
-            solution = solve.inducing(kernel, self.points, rows, count)
-        else:
-            solution = solve.exact(kernel, self.points, rows)
-        posterior = Posterior(kernel, self.points, solution)
-        return Fitted(posterior, rows, centre, scale, kernel.noise * next_spread, warp, informed)
+            return Posterior(kernel, self.points, solve.inducing(kernel, self.points, rows, count))
+        return Posterior(kernel, self.points, solve.exact(kernel, self.points, rows))
+
+    def _hedged(self, kernel: Kernel) -> Kernel:
+        """Without replicates nothing tells noise from an arm's own merit, so each gets half."""
+        if kernel.nugget or self._known_noise is not None or not self._own_variation:
+            return kernel
+        return replace(kernel, nugget=kernel.noise / 2, noise=kernel.noise / 2)
+
+    def for_estimates(self, belief: GPBelief) -> GPBelief:
+        """The belief to report for `find`: hedged, and calibrated for the whole table. Picks gain from neither."""
+        (run,) = belief.runs
+        if self._hedged(run.posterior.kernel) is run.posterior.kernel or not run.informed:
+            return belief
+        shares = territories(run)
+        rows, warp = declustered(run, shares)
+        return GPBelief([widened(self.fitted(rows, run.next_spread, warp, hedge=True), shares)], belief.arms)
 
     def needs_noise(self, evidence: Evidence) -> bool:
         """Whether the first run's results are e² times as likely with noise as without, or are known to have some."""
@@ -169,8 +183,6 @@ class GPModel:
         usual = rows.own == 0
         values = rows.value[usual]
         centre = float(values.mean()) if len(values) else 0.0
-        if self.ranks and len(values):
-            centre += T["cmean" if self.continuous else "hopeful"] * float(values.std())
         if self.options.mean is not None:
             centre = self.options.mean
         variance = float(np.mean((values - centre) ** 2)) if len(values) else 0.0
@@ -183,67 +195,11 @@ class GPModel:
         return centre, variance**0.5 if variance > 1e-26 * centre**2 else abs(centre) or 1.0, varied
 
     def _prior(self, rows: Rows, square: float) -> Prior:
-        """Priors for standardised outcomes. Length scales grow with √columns, so that r keeps its size."""
-        options, points = self.options, self.points
-        numeric, categorical = points.numeric.shape[1], points.codes.shape[1]
-        width = max(numeric + categorical + 4 * (points.fingerprints is not None), 1) ** 0.5 / 2
-        lengthscales = width * np.repeat([T["ln"], T["lc"]], [numeric, categorical])
-        if numeric > SHARED_ABOVE:
-            lengthscales[:numeric] = max(float(np.sqrt(2 * points.numeric[:2000].var(axis=0).sum())), 1e-6)
-        spreads: dict[str, float] = {}
-        shape = PoweredExponential(options.alpha) if options.kernel == "exponential" else SHAPES[options.kernel]
-        if T["nu"]:
-            shape = SHAPES["matern32"]
-        kernel = Kernel(shape, lengthscales, constant=float(options.mean is None))
-        if options.variance is None and points.has_features:
-            spreads["variance"] = 0.7
-            if categorical and len(lengthscales) > 1:
-                kernel, spreads["additive"] = replace(kernel, additive=T["add"] * categorical / len(lengthscales)), 1.0
-        if self._known_noise is not None:
-            kernel = replace(kernel, noise=self._known_noise / square)
-        elif rows.freedom and rows.scatter:
-            kernel, spreads["noise"] = replace(kernel, noise=rows.scatter / rows.freedom), 2.0
-        else:
-            find = self.problem.goal == "find"
-            kernel, spreads["noise"] = replace(kernel, noise=T["noise"] if find else 0.3), T["nsp"]
-        if self.continuous:
-            kernel, spreads["noise"], spreads["variance"] = (
-                replace(
-                    kernel,
-                    noise=T["cn"],
-                    variance=T["cv"],
-                    lengthscales=lengthscales * T["cln"] / 0.35,
-                    shape=SHAPES["rbf"] if T["rbf"] else shape,
-                ),
-                T["cnsp"],
-                T["cvsp"],
-            )
-        repeated = rows.freedom or len(np.unique(rows.arms)) < len(rows)
-        if not points.has_features:
-            kernel, spreads["nugget"] = replace(kernel, nugget=0.5), 1.0
-        elif self._own_variation and (repeated or "noise" not in spreads):
-            kernel, spreads["nugget"] = replace(kernel, nugget=0.02), 2.0
-        if options.round_sd == "fit":
-            kernel, spreads["shared"] = replace(kernel, shared=0.1), 2.0
-        elif options.known_round_sd:
-            kernel = replace(kernel, shared=options.known_round_sd**2 / square)
-        if options.lengthscale is not None:
-            return Prior(replace(kernel, lengthscales=self._given_lengthscales), spreads)
-        return Prior(
-            kernel,
-            spreads,
-            np.repeat([T["clsp" if self.continuous else "lsp"], T["csp"]], [numeric, categorical])
-            if len(lengthscales)
-            else None,
-        )
+        return prior_for(self.points, rows, self.options, self._known_noise, square, self._habits)
 
-    @cached_property
-    def _given_lengthscales(self) -> Floats:
-        given, names = self.options.lengthscale, self.points.names
-        spans = [*self.points.spans, *[1.0] * self.points.codes.shape[1]]
-        return np.asarray(
-            np.array([given[name] if isinstance(given, Mapping) else given for name in names], float) / spans
-        )
+    @property
+    def _habits(self) -> Habits:
+        return SPACE if self.continuous else TABLE if self.problem.goal == "find" else NOISY
 
     def prior_covariance(self) -> Floats:
         """The covariance between all arms under a known kernel, in the outcome's units."""
