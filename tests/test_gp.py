@@ -191,17 +191,28 @@ def test_the_cheap_ceiling_is_an_upper_bound(rng):
     assert slack.max() > 0.01  # So the bounding pass did run.
 
 
+def test_a_long_pass_in_single_precision_stays_close_to_the_exact_one(rng):
+    points = Points.of(rng.random((30_000, 4)))
+    values = np.sin(4 * points.numeric[:400]).sum(axis=1) + rng.normal(0, 0.2, 400)
+    engine, state = told(np.arange(400), values, n=len(points), points=points)
+    posterior = engine.belief(state).runs[0].posterior
+    (mean, variance), exact = posterior.everywhere(len(points)), posterior.moments(np.arange(len(points)))
+    assert 0 < np.abs(mean - exact[0]).max() < 1e-3
+    assert np.allclose(variance, exact[1], rtol=0.01)
+    assert mean.max() == pytest.approx(exact[0].max(), abs=1e-12)
+
+
 def test_surface_gradients_and_look_ahead(rng):
     x, arms, y = sample(rng)
     points = replace(Points.of(x), codes=rng.integers(0, 3, (50, 1)), names=("x0", "x1", "c"))
     engine, state = told(arms, y, n=50, points=points)
     fitted, probe = engine.belief(state).runs[0], points[40:]
-    surface = Surface(fitted)
+    surface = Surface(fitted, probe)
     surface.absorb(points[30:31])
     joint = posterior.Shortlist(fitted.posterior, np.append(30, np.arange(40, 50)))
     covariance = joint.everything() - fitted.posterior.kernel.nugget * np.eye(11)
     expected = covariance.diagonal()[1:] - covariance[0, 1:] ** 2 / (covariance[0, 0] + fitted.noise)
-    assert np.allclose(surface.moments(probe)[1] ** 2, expected, atol=1e-7)
+    assert np.allclose(surface.sd**2, expected, atol=1e-7)
     for landscape, h, tolerance in (
         (surface.ucb(2.0), 1e-6, 1e-5),
         (Paths(fitted, points, rng, 10).own(np.arange(10)), 1e-3, 0.02),

@@ -1,6 +1,7 @@
 """Batched bandits: each round pick K of N arms, to find the best, identify the top k, or earn along the way.
 
 Names are loaded on first use, so that importing the package, as `armful --help` does, loads no numerical library.
+For the same reason the modules say `import scipy`, which loads `scipy.special` and the like only once they are used.
 """
 
 from importlib import import_module

@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -109,9 +109,11 @@ class Campaign:
 
     @contextmanager
     def _studying(self) -> Iterator[Study]:
-        with self._lock, single_threaded_blas():
+        with self._lock:
             self._sync()
-            yield self._study.refresh()
+            study = self._study.refresh()
+            with single_threaded_blas() if study.engine.model else nullcontext():
+                yield study
 
     def _commit(self, make: Callable[[Ledger], Event], dry_run: bool = False) -> Event:
         """Work out an event from the newest state and store it, all under the write lock."""

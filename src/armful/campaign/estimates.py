@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from scipy.special import betaincinv, ndtri
+import scipy
 
 from armful.campaign.study import Study
 from armful.core.arrays import Floats, Ints
 from armful.core.errors import require, require_between
-from armful.core.parallel import each_chunk
 from armful.core.randomness import Stream, generator
 from armful.core.ranking import highest
 from armful.models.chances import top_chances
@@ -49,7 +48,7 @@ def normal_columns(study: Study, mean: Floats, sd: Floats, unmeasured: np.ndarra
     fitted = fitted_model(study)
     if problem.goal == "find" and fitted:
         sd = np.sqrt(sd**2 + unmeasured * fitted.noise * fitted.scale**2)
-    radius, one_sided = ndtri(1 - problem.delta / 2) * sd, ndtri(problem.confidence) * sd
+    radius, one_sided = scipy.special.ndtri(1 - problem.delta / 2) * sd, scipy.special.ndtri(problem.confidence) * sd
     low, high = mean - radius, mean + radius
     if fitted and fitted.warp:  # An end that lies on a hard limit cannot miss, so the other takes all of the risk.
         floor, ceiling = fitted.warp.limits
@@ -61,34 +60,24 @@ def normal_columns(study: Study, mean: Floats, sd: Floats, unmeasured: np.ndarra
 def _marginals(study: Study, limit: int | None) -> tuple[Floats, Floats]:
     """Every arm's mean and sd. If few rows of a huge table are wanted, hopeless arms keep only a bound on their sd."""
     belief, arms = study.belief, study.layout.candidates
-    if limit is None or not isinstance(belief, GPBelief) or arms < 50_000:
+    if limit is None or not isinstance(belief, GPBelief) or arms < 20_000:
         return belief.mean[0], belief.sd[0]
-    fitted = belief.runs[0]
-    mean, variance = fitted.posterior.moments(np.arange(arms), fitted.posterior.size // 8)
-    for width in (0, 4):
-        near = highest(mean + width * np.sqrt(variance), min(arms, limit + (20_000 if width else 0)))
-        variance[near] = fitted.posterior.moments(near)[1]
-    cut = np.partition(mean, -study.engine.problem.top)[-study.engine.problem.top]
-    near = np.flatnonzero(mean + 4 * np.sqrt(variance) > cut)
-    variance[near] = fitted.posterior.moments(near)[1]
+    fitted, top = belief.runs[0], study.engine.problem.top
+    posterior = fitted.posterior
+    mean, variance = posterior.everywhere(arms, posterior.size // 8)
+    hopeful = mean + 4 * np.sqrt(variance) > np.partition(mean, -top)[-top]
+    near = np.union1d(np.flatnonzero(hopeful), highest(mean, min(arms, limit)))
+    variance[near] = posterior.moments(near, dtype=posterior.rough[0] if len(near) > 5_000 else float)[1]
     return fitted.centre + fitted.scale * mean, fitted.scale * np.sqrt(variance)
 
 
 def ranking(study: Study, limit: int | None = None, first: Ints | None = None) -> pl.DataFrame:
     """The candidates, best first by estimate. The arms in `first`, a final answer, go ahead of the rest."""
-    problem, belief, name = (
-        study.engine.problem,
-        study.belief if study.layout.candidates else None,
-        study.ledger.settings.id,
-    )
-    if belief is None:
-        return pl.DataFrame(
-            schema={
-                name: pl.String,
-                **dict.fromkeys(("estimate", "lower", "upper", "p_top"), pl.Float64),
-                "n": pl.Int64,
-            }
-        )
+    problem, name = study.engine.problem, study.ledger.settings.id
+    if not study.layout.candidates:
+        figures = dict.fromkeys(("estimate", "lower", "upper", "p_top"), pl.Float64)
+        return pl.DataFrame(schema={name: pl.String, **figures, "n": pl.Int64})
+    belief = study.belief
     rng, counts = generator(study.engine.seed, Stream.READING), study.counts()[: problem.arms]
     mean, sd = _marginals(study, limit)
     chances = (
@@ -103,7 +92,10 @@ def ranking(study: Study, limit: int | None = None, first: Ints | None = None) -
     order = order[:limit]
     if isinstance(belief, BetaBelief):
         pairs, slot = np.unique(belief.a[0, order] + 1j * belief.b[0, order], return_inverse=True)
-        low, high = (betaincinv(pairs.real, pairs.imag, q)[slot] for q in (problem.delta / 2, 1 - problem.delta / 2))
+        low, high = (
+            scipy.special.betaincinv(pairs.real, pairs.imag, q)[slot]
+            for q in (problem.delta / 2, 1 - problem.delta / 2)
+        )
         columns = _columns(study, mean[order], low, high)
     else:
         columns = normal_columns(study, mean[order], sd[order], counts[order] == 0)
@@ -123,16 +115,11 @@ def predictions(study: Study, rows: pl.DataFrame, arm: Ints) -> pl.DataFrame:
         )
         points = replace(points, blocks=blocks.to_numpy())
     mean, variance = np.empty((2, len(points)))
-
-    def fill(chunk: slice) -> None:
-        _, mean[chunk], projected = posterior.at(points[chunk])
-        variance[chunk] = posterior.kernel.diagonal + posterior.kernel.nugget - np.square(projected).sum(axis=1)
-
-    each_chunk(fill, len(points), 512)
     known, unmeasured = arm >= 0, np.ones(len(arm), bool)
+    mean[~known], variance[~known] = posterior.at(points[np.flatnonzero(~known)])
     mean[known], variance[known] = posterior.moments(layout.position[arm[known]])
     unmeasured[known] = study.counts()[layout.position[arm[known]]] == 0
-    sd = fitted.scale * np.sqrt(np.maximum(variance, 0))
+    sd = fitted.scale * np.sqrt(variance)
     return pl.DataFrame(normal_columns(study, fitted.centre + fitted.scale * mean, sd, unmeasured))
 
 
@@ -142,7 +129,7 @@ def traffic_shares(study: Study, floor: float) -> pl.DataFrame:
     require_between("floor", floor, 0, closed=True)
     require(arms and floor * arms <= 1, f"a floor of {floor:g} for each of {arms:,} arms does not fit in the traffic")
     rng = generator(study.engine.seed, Stream.READING)
-    chances = top_chances(belief, belief.mean[0], belief.sd[0], 1, rng) if study.results else np.ones(arms)
+    chances = top_chances(belief, *_marginals(study, 1), 1, rng) if study.results else np.ones(arms)
     shares = floor + (1 - floor * arms) * chances / chances.sum()
     order = np.argsort(-shares, kind="stable")
     return pl.DataFrame({study.ledger.settings.id: study.ids(order), "share": shares[order]})

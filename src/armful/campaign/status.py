@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
+import scipy
 
 from armful.campaign.estimates import fitted_model, ranking
 from armful.campaign.ledger import Ledger, Pull, take
@@ -204,7 +204,7 @@ def _model(study: Study, result: Status) -> None:
     arms, value, mean, sd = leave_one_out(fitted)
     usual = ~outlying(value)
     if len(arms) >= 5 and fitted.informed and value[usual].var() > 0:
-        inside = np.abs(value - mean) <= ndtri(1 - study.engine.problem.delta / 2) * sd
+        inside = np.abs(value - mean) <= scipy.special.ndtri(1 - study.engine.problem.delta / 2) * sd
         r2 = 1 - np.mean((value - mean)[usual] ** 2) / value[usual].var()
         result.held_out = {"arms": len(arms), "r2": float(r2), "coverage": float(inside.mean())}
         result.columns = importance(fitted, generator(study.engine.seed, Stream.READING))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from armful.core.errors import InputError, require, require_whole
@@ -18,6 +19,11 @@ T = TypeVar("T")
 _WORTH_PROCESSES = 3.0  # Seconds of work left.
 _lock = threading.Lock()
 _held: list[tuple[Any, int]] = []
+
+
+# glibc hands freed arrays back to the system, and each new temporary then costs its page faults again: that can be
+# half of a hot loop's time. Freeing one untouched block raises the size up to which it keeps them (see mallopt(3)).
+np.empty(30_000_000, np.uint8)
 
 
 @cache

@@ -1,10 +1,14 @@
 """Seeding, and the random variates that the hot loops need faster than NumPy gives them."""
 
 from enum import IntEnum
+from math import ceil
 
 import numpy as np
 
 from armful.core.arrays import Array, Floats, Ints
+
+_BLOCK = 10_000
+"""Variates made at a time. Larger temporaries leave the cache, and cost a page fault for every use."""
 
 
 class Stream(IntEnum):
@@ -46,13 +50,16 @@ def beta(rng: np.random.Generator, a: Floats, b: Floats) -> Floats:
     """Beta(a, b) variates for a, b ≥ 1, as a ratio of gammas, in single precision while that resolves them."""
     if a.size < 512:
         return rng.beta(a, b)
-    shapes = np.concatenate([a.ravel(), b.ravel()], dtype=np.float32)
-    if shapes.max() > 1e6:
-        return rng.beta(a, b)
-    first, second = _gamma(rng, shapes).reshape(2, *a.shape)
-    second += first
-    first /= second
-    return np.asarray(first)
+    variates, shape = np.empty(a.size, np.float32), a.shape
+    a, b, size = a.ravel(), b.ravel(), ceil(a.size / ceil(a.size / _BLOCK))
+    for block in (slice(start, start + size) for start in range(0, a.size, size)):
+        shapes = np.concatenate([a[block], b[block]], dtype=np.float32)
+        if shapes.max() > 1e6:
+            return rng.beta(a, b).reshape(shape)
+        first, second = _gamma(rng, shapes).reshape(2, -1)
+        second += first
+        np.divide(first, second, out=variates[block])
+    return variates.reshape(shape)
 
 
 def _gamma(rng: np.random.Generator, shapes: Array) -> Array:

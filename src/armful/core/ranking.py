@@ -4,6 +4,8 @@ import numpy as np
 
 from armful.core.arrays import EMPTY, Array, Bools, Floats, Ints, occurrence, pick
 
+_LOWEST = np.finfo(float).min
+
 
 def argmax(scores: Floats, rng: np.random.Generator) -> Ints:
     """Each run's highest arm, or `EMPTY`."""
@@ -22,18 +24,13 @@ def top(scores: Floats, k: int, rng: np.random.Generator) -> Ints:
     if k == 1:
         return argmax(scores, rng)[:, None]
     width = min(k, arms)
-    shuffle = None
-    while True:
-        ranked = scores if shuffle is None else pick(scores, shuffle)
-        chosen = highest(ranked, width)
-        values = pick(ranked, chosen)
-        if shuffle is not None:
-            chosen = pick(shuffle, chosen)
-            break
-        cut = values.min(axis=1, keepdims=True)
-        if np.count_nonzero(scores >= np.maximum(cut, np.finfo(scores.dtype).min)) == np.isfinite(values).sum():
-            break
-        shuffle = rng.permuted(np.broadcast_to(np.arange(arms), scores.shape), axis=1)
+    cut = kth_highest(scores, width)
+    inside = scores >= cut
+    if np.count_nonzero(inside) == runs * width:
+        chosen = np.flatnonzero(inside).reshape(runs, width) % arms
+    else:
+        chosen = highest(rng.random(scores.shape) + inside + (scores > cut), width)
+    values = pick(scores, chosen)
     batch = np.full((runs, k), EMPTY)
     batch[:, :width] = pick(np.where(values > -np.inf, chosen, EMPTY), np.argsort(-values, axis=1))
     return batch
@@ -57,9 +54,10 @@ def highest(scores: Array, k: int) -> Ints:
 
 def leaders(scores: Floats, k: Ints | int, rng: np.random.Generator | None = None) -> Bools:
     """A mask of each run's k highest arms, where k may differ by run. Ties fall at random if `rng` is given."""
-    if isinstance(k, int) and rng is None:
+    if isinstance(k, int):
         mask = np.zeros(scores.shape, bool)
-        np.put_along_axis(mask, highest(scores, k), True, axis=1)
+        chosen = highest(scores, k) if rng is None else top(np.maximum(scores, _LOWEST), min(k, scores.shape[1]), rng)
+        np.put_along_axis(mask, chosen, True, axis=1)
         return mask
     order = np.lexsort((-scores,) if rng is None else (rng.random(scores.shape), -scores))
     mask = np.empty(scores.shape, bool)
@@ -69,7 +67,7 @@ def leaders(scores: Floats, k: Ints | int, rng: np.random.Generator | None = Non
 
 def kth_highest(scores: Floats, k: Ints | int) -> Floats:
     """Each run's k-th highest score, counted from 1, as (R, 1)."""
-    if isinstance(k, int):
+    if isinstance(k, int | np.integer):
         return np.partition(scores, -k, axis=1)[:, [-k]]
     return pick(np.sort(scores, axis=1), -np.clip(k, 1, scores.shape[1]))[:, None]
 

@@ -38,7 +38,7 @@ def propose(engine: Engine, state: State, space: Space, round: int, size: int) -
             pool = _pool(space, fitted, rng)
             if isinstance(engine.policy, UCBPolicy):
                 width = float(engine.policy.width(engine.situation(state, round))[0, 0])
-                surface = Surface(fitted)
+                surface = Surface(fitted, pool)
                 for arm in np.flatnonzero(pending):
                     surface.absorb(tried[arm : arm + 1])
                 _by_ucb(batch, surface, pool, _widths(engine, len(tried), size, width))
@@ -111,8 +111,7 @@ class _Batch:
 
 def _by_ucb(batch: _Batch, surface: Surface, pool: Points, widths: Floats) -> None:
     for slot, width in enumerate(widths):
-        mean, sd = surface.moments(pool)
-        scores, landscape = mean + width * sd, surface.ucb(width)
+        scores, landscape = surface.mean + width * surface.sd, surface.ucb(width)
         climbed = climb(landscape, pool[_starts(scores)], surface.kernel.lengthscales)
         if batch.add_best(landscape, climbed, pool, scores) and slot + 1 < len(widths):
             surface.absorb(batch.points[-1:])

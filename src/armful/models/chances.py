@@ -1,7 +1,7 @@
 """Each arm's posterior chance of being among the top k, for one run."""
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from armful.core.arrays import Floats
 from armful.core.protocols import Belief
@@ -37,13 +37,13 @@ def _passing(mean: Floats, sd: Floats, k: int) -> Floats:
     live = np.flatnonzero(mean + 7 * sd > low)
     for step in range(45):
         cut = (low + high) / 2
-        passing = ndtr((mean[live] - cut) / sd[live])
+        passing = scipy.special.ndtr((mean[live] - cut) / sd[live])
         if abs(passing.sum() - k) < 1e-3 * k:
             break
         low, high = (cut, high) if passing.sum() > k else (low, cut)
         if step % 2:
             live = live[mean[live] + 7 * sd[live] > low]
-            passing = ndtr((mean[live] - cut) / sd[live])
+            passing = scipy.special.ndtr((mean[live] - cut) / sd[live])
     chances = np.zeros(len(mean))
     chances[live] = np.minimum(passing * k / passing.sum(), 1)
     return chances

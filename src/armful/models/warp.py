@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from armful.core.arrays import Floats
 
@@ -38,7 +38,9 @@ def normal_scores(values: Floats, weights: Floats | None = None) -> tuple[Floats
     levels, index, counts = np.unique(values, return_inverse=True, return_counts=True)
     mass = np.bincount(index, weights)
     ends, half = np.cumsum(mass), mass / counts / 2
-    middle, first, last = (ndtri(rank / ends[-1]) for rank in (ends - mass / 2, ends - mass + half, ends - half))
+    middle, first, last = (
+        scipy.special.ndtri(rank / ends[-1]) for rank in (ends - mass / 2, ends - mass + half, ends - half)
+    )
     middle, first, last = (score - _LEAN * np.hypot(score, 1) for score in (middle, first, last))
     knots, heights = np.column_stack([first, last]).ravel(), np.repeat(levels, 2)
     limit = counts[[0, -1]] >= max(3, 0.05 * len(values))

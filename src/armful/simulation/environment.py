@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr, ndtri
+import scipy
 
 from armful.core.arrays import EMPTY, Floats, Ints, filled, occurrence
 from armful.core.errors import InputError, require, require_between, require_choice, require_whole
@@ -146,29 +146,29 @@ class World:
             replicates = np.asarray(environment.replicates, float)
             return np.asarray(replicates[arms, (uniform * replicates.shape[1]).astype(int)])
         if environment.reward == "gaussian":
-            return np.asarray(mean + environment.sd[arms] * (ndtri(uniform) / trials**0.5))
+            return np.asarray(mean + environment.sd[arms] * (scipy.special.ndtri(uniform) / trials**0.5))
         return (uniform < mean).astype(float) if trials == 1 else binomial_quantile(uniform, trials, mean) / trials
 
     def _shared(self, run: Ints, arms: Ints, round: int) -> Floats:
         counter = round + (Stream.SHARED << 48)
-        noise = self.environment.round_sd * ndtri(keyed_uniform(self._run_keys[run], counter))
+        noise = self.environment.round_sd * scipy.special.ndtri(keyed_uniform(self._run_keys[run], counter))
         if self._root is not None:
-            normal = ndtri(keyed_uniform(self._keys, counter)).reshape(self.means.shape)
+            normal = scipy.special.ndtri(keyed_uniform(self._keys, counter)).reshape(self.means.shape)
             noise += np.einsum("ij,ij->i", self._root[arms], normal[run])
         return np.asarray(noise)
 
 
 def binomial_quantile(uniform: Floats, trials: int, rate: Floats) -> Floats:
     """The least count whose distribution function reaches `uniform`, by steps from a Cornish–Fisher guess."""
-    z = ndtri(uniform)
+    z = scipy.special.ndtri(uniform)
     guess = trials * rate + np.sqrt(trials * rate * (1 - rate)) * z + (1 - 2 * rate) * (z * z - 1) / 6
     count = np.clip(np.round(guess), 0, trials)
-    short = bdtr(count, trials, rate) < uniform
+    short = scipy.special.bdtr(count, trials, rate) < uniform
     up, down = np.flatnonzero(short), np.flatnonzero(~short & (count > 0))
     while len(up):
         count[up] += 1
-        up = up[bdtr(count[up], trials, rate[up]) < uniform[up]]
-    while len(down := down[bdtr(count[down] - 1, trials, rate[down]) >= uniform[down]]):
+        up = up[scipy.special.bdtr(count[up], trials, rate[up]) < uniform[up]]
+    while len(down := down[scipy.special.bdtr(count[down] - 1, trials, rate[down]) >= uniform[down]]):
         count[down] -= 1
         down = down[count[down] > 0]
     return np.asarray(count)

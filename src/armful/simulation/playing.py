@@ -40,7 +40,7 @@ class Played:
 def jobs(environment: Environment, engine: Engine, runs: int, checkpoints: tuple[int, ...]) -> list[Job]:
     """The runs in chunks that fit the cache. Their size depends on the problem alone, and so do the results."""
     arms, model = environment.arms, engine.model
-    size = max(1, min(60_000 // max(arms, engine.problem.batch), 2_048))
+    size = max(1, min(100_000 // max(arms, engine.problem.batch), 2_048))
     if model is not None:
         size = max(2, 100_000 // arms**2) if model.known and arms <= DENSE_UP_TO else 1
     return [

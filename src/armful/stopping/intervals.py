@@ -1,7 +1,7 @@
 """Rules made of one interval per arm, each at level δ/N. They also tolerate noise that a round's arms share."""
 
 import numpy as np
-from scipy.special import betaln
+import scipy
 
 from armful.core.arrays import Floats, ratio
 from armful.core.divergence import entropy, kl_interval
@@ -14,7 +14,7 @@ from armful.stopping.rule import Rule, around, sub_gaussian, unit_means
 
 def mixture_regret(mean: Floats, n: Floats) -> Floats:
     """R, for which n·kl(μ̂, x) − R is the log of the Beta(½, ½) mixture martingale against the mean x."""
-    return np.asarray(np.log(np.pi) - n * entropy(mean) - betaln(n * mean + 0.5, n * (1 - mean) + 0.5))
+    return np.asarray(np.log(np.pi) - n * entropy(mean) - scipy.special.betaln(n * mean + 0.5, n * (1 - mean) + 0.5))
 
 
 def mixture_interval(mean: Floats, n: Floats, alpha: float) -> tuple[Floats, Floats]:

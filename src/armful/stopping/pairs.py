@@ -10,7 +10,7 @@ from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import lambertw, zeta
+import scipy
 
 from armful.core.arrays import Bools, Floats, Ints, pick, ratio
 from armful.core.divergence import kl
@@ -174,7 +174,7 @@ class KaufmannKoolen(PairRule):
 
 def calibration(x: float) -> float:
     """C(x) = 2·min over 1 < y ≤ 1.5 of y·(w − ln ln y), where w = (u + ln(π²/3))/2 and u − ln u = 1 + x."""
-    w = (-lambertw(-np.exp(-1 - x), -1).real + np.log(np.pi**2 / 3)) / 2
+    w = (-scipy.special.lambertw(-np.exp(-1 - x), -1).real + np.log(np.pi**2 / 3)) / 2
     y = np.linspace(1, 1.5, 2_001)[1:]
     return float(2 * (y * (w - np.log(np.log(y)))).min())
 
@@ -182,4 +182,8 @@ def calibration(x: float) -> float:
 def gaussian_calibration(x: float) -> float:
     """G(x) = min over ½ < λ < 1 of [x + 2λ − 2λ·ln 4λ + ln ζ(2λ) − ½·ln(1−λ)]/λ."""
     lam = np.linspace(0.5, 1, 2_001)[1:-1]
-    return float(((x + 2 * lam - 2 * lam * np.log(4 * lam) + np.log(zeta(2 * lam)) - np.log1p(-lam) / 2) / lam).min())
+    return float(
+        (
+            (x + 2 * lam - 2 * lam * np.log(4 * lam) + np.log(scipy.special.zeta(2 * lam)) - np.log1p(-lam) / 2) / lam
+        ).min()
+    )

@@ -1,7 +1,7 @@
 """A stop from the Gaussian process's joint posterior. It rests on the model: a wrong kernel voids it."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from armful.core.arrays import Bools, Floats, Ints, pick
 from armful.core.problem import Problem
@@ -18,7 +18,7 @@ def contest(s: Situation, chosen: Bools, rivals: int = RIVALS) -> tuple[Ints, Fl
     lowest, widest = np.where(chosen, mean, np.inf).min(axis=1), np.where(chosen, sd, 0).max(axis=1)
     threat = (mean - s.problem.tolerance - lowest[:, None]) / (sd + widest[:, None] + 1e-300)
     near = highest(np.where(chosen, -np.inf, threat), min(rivals, s.problem.arms - k))
-    risk = np.where(chosen, 0, ndtr(threat))
+    risk = np.where(chosen, 0, scipy.special.ndtr(threat))
     np.put_along_axis(risk, near, 0, axis=1)
     return np.hstack([np.nonzero(chosen)[1].reshape(-1, k), near]), k * risk.sum(axis=1)
 
@@ -50,7 +50,7 @@ class PosteriorRule(Rule):
         return leaders(s.belief.mean, s.problem.top, s.rng)
 
     def intervals(self, s: Situation) -> tuple[Floats, Floats]:
-        width = np.where(self._ready(s), -ndtri(self._allowed(s) / s.problem.arms), np.inf)[:, None]
+        width = np.where(self._ready(s), -scipy.special.ndtri(self._allowed(s) / s.problem.arms), np.inf)[:, None]
         radius = width * (s.belief.sd + 1e-300)
         return s.belief.mean - radius, s.belief.mean + radius
 
@@ -69,12 +69,14 @@ class PosteriorRule(Rule):
 
     def certifies(self, s: Situation, chosen: Bools) -> Bools:
         margins, rest = self.margins(s, chosen)
-        return np.asarray(self._ready(s) & (ndtr(-margins).sum(axis=(1, 2)) + rest <= self._allowed(s)))
+        return np.asarray(self._ready(s) & (scipy.special.ndtr(-margins).sum(axis=(1, 2)) + rest <= self._allowed(s)))
 
     def growth(self, s: Situation, chosen: Bools) -> float:
         """By about what factor the first run's results must grow, if margins grow with their square root."""
         margins = self.margins(s, chosen)[0][0]
         factors = 1.3 ** np.arange(1, 60)
         weakest = np.sort(margins, axis=None)[:2_000]
-        enough = ndtr(-weakest * np.sqrt(factors)[:, None]).sum(axis=1) <= self._allowed(s)[0] / np.sqrt(factors)
+        enough = scipy.special.ndtr(-weakest * np.sqrt(factors)[:, None]).sum(axis=1) <= self._allowed(s)[0] / np.sqrt(
+            factors
+        )
         return float(factors[enough.argmax()]) if enough.any() else np.inf

@@ -42,14 +42,10 @@ class GPBelief:
         self.informed = np.array([run.informed for run in runs])
         self.information = np.array([run.posterior.solution.information for run in runs])
 
-    def marginals(self, arms: Ints) -> tuple[Floats, Floats]:
-        """The mean and sd of some arms, each (R, arms)."""
-        mean, variance = np.array([run.posterior.moments(arms) for run in self.runs]).transpose(1, 0, 2)
-        return self.centre + self.scale * mean, self.scale * np.sqrt(variance)
-
     @cached_property
     def _all(self) -> tuple[Floats, Floats]:
-        return self.marginals(np.arange(self.arms))
+        mean, variance = np.array([run.posterior.everywhere(self.arms) for run in self.runs]).transpose(1, 0, 2)
+        return self.centre + self.scale * mean, self.scale * np.sqrt(variance)
 
     @property
     def mean(self) -> Floats:

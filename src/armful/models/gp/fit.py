@@ -128,11 +128,11 @@ class Likelihood:
         return float(loss), derivatives
 
 
-def fit(points: Points, rows: Rows, prior: Prior) -> Kernel:
-    """The most probable kernel. Large fits start from the fit to a third of their rows."""
+def fit(points: Points, rows: Rows, prior: Prior, most: int = FIT_ROWS) -> Kernel:
+    """The most probable kernel for at `most` so many rows. Large fits start from the fit to a third of their rows."""
     if not len(rows) or not (prior.spreads or prior.lengthscale_spreads is not None):
         return prior.median
-    size = min(len(rows), FIT_ROWS)
+    size = min(len(rows), most)
     theta = None
     for part in [size // 3] * (size > 360) + [size]:
         likelihood = Likelihood(points, rows.sample(part), prior)

@@ -14,7 +14,7 @@ from armful.core.tally import Evidence, Results, Tally
 from armful.models.gp import solve
 from armful.models.gp.belief import DenseBelief, Fitted, GPBelief
 from armful.models.gp.calibrate import declustered, territories, widened
-from armful.models.gp.fit import FIT_ROWS, NOISE_FLOOR, Prior, fit, misfit
+from armful.models.gp.fit import NOISE_FLOOR, Prior, fit, misfit
 from armful.models.gp.kernel import Kernel
 from armful.models.gp.posterior import Posterior
 from armful.models.gp.priors import NOISY, SPACE, TABLE, Habits, prior_for
@@ -139,7 +139,7 @@ class GPModel:
         rows = rows.standardised(centre, scale)
         prior = self._prior(rows, scale**2)
         informed = self.options.fixes_kernel or (varied and len(np.unique(rows.arms)) >= min(3, len(self.points)))
-        kernel = fit(self.points, rows, prior) if informed else prior.median
+        kernel = fit(self.points, rows, prior, self._habits.fit_rows) if informed else prior.median
         if hedge or self.problem.goal != "find":
             kernel = self._hedged(kernel)
         return Fitted(self._posterior(kernel, rows), rows, centre, scale, next_spread, warp, informed)
@@ -172,7 +172,7 @@ class GPModel:
         if self._known_noise is not None or rows.freedom:
             return bool(self._known_noise or rows.scatter > 0)
         centre, scale, _ = self._standard(rows)
-        rows = rows.standardised(centre, scale).sample(FIT_ROWS)
+        rows = rows.standardised(centre, scale).sample(SPACE.fit_rows)
         noisy = smooth._prior(rows, scale**2)
         spreads = {name: spread for name, spread in noisy.spreads.items() if name != "noise"}
         exact = replace(noisy, median=replace(noisy.median, noise=NOISE_FLOOR), spreads=spreads)

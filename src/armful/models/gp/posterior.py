@@ -16,6 +16,7 @@ from armful.models.gp.solve import Solution, gram
 
 EXACT_DRAWS_UP_TO = 2_000
 _WORTH_BOUNDING = 2e8  # Multiplications in an exact pass.
+_LEADING = 2_000
 _ROUNDING = 2.0**-24
 
 
@@ -62,16 +63,34 @@ class Posterior:
         variance = keep**2 * (self.kernel.diagonal - explained) + solution.own[arms]
         return keep * mean + solution.shift[arms], np.maximum(variance, 0)
 
+    def everywhere(self, count: int, depth: int | None = None) -> tuple[Floats, Floats]:
+        """The moments of the first `count` arms. A long pass gives double precision only to the arms that need it."""
+        arms = np.arange(count)
+        if count < 5 * _LEADING or count * self.size**2 < 10 * _WORTH_BOUNDING:
+            return self.moments(arms)
+        dtype, _, margin = self.rough
+        mean, variance = self.moments(arms, depth, dtype)
+        again = np.union1d(highest(mean, _LEADING), np.flatnonzero(variance < margin))
+        mean[again], variance[again] = self.moments(again)
+        return mean, variance
+
     def _chunk(self, depth: int = 0) -> int:
         return max(depth // 4, 160_000 // max(self.size, self.points.numeric.shape[1], 40), 64)
 
-    def at(self, points: Points) -> tuple[Floats, Floats, Floats]:
-        """At points that are not arms: k(x), the mean and the projection k(x)·W."""
-        k = self.cross()(points)
-        return k, k @ self.solution.alpha, k @ self.solution.whitener
+    def at(self, points: Points) -> tuple[Floats, Floats]:
+        """The means and variances at points that are not arms."""
+        cross, (mean, explained) = self.cross(), np.empty((2, len(points)))
+
+        def score(chunk: slice) -> None:
+            k = cross(points[chunk])
+            projected = linalg.times_upper(k, self.solution.whitener)
+            mean[chunk], explained[chunk] = k @ self.solution.alpha, np.vecdot(projected, projected)
+
+        each_chunk(score, len(points), self._chunk(self.size))
+        return mean, np.maximum(self.kernel.diagonal + self.kernel.nugget - explained, 0)
 
     @cached_property
-    def _rough(self) -> tuple[Any, float, float]:
+    def rough(self) -> tuple[Any, float, float]:
         """The precision of a bounding pass, and the safety margins for its means and variances."""
         low, high = self.points.numeric.min(axis=0), self.points.numeric.max(axis=0)
         cross = self.cross()
@@ -97,7 +116,7 @@ class Posterior:
             mean, variance = self.moments(arms)
             bound[arms] = mean + width * np.sqrt(variance + 1e-12) + 1e-12
             return bound
-        dtype, mean_margin, variance_margin = self._rough
+        dtype, mean_margin, variance_margin = self.rough
         cut = -np.inf
         for depth in (self.size // 8, self.size // 2, self.size):
             mean, variance = self.moments(arms, depth, dtype)
@@ -121,7 +140,7 @@ class Posterior:
         paths = PriorPaths(self.kernel, self.points, rng, count)
         private = np.sqrt(solution.link)[:, None] * rng.standard_normal((self.size, count))
         weights = solution.alpha[:, None] + solution.correction(paths(self.points[solution.reference]) + private, rng)
-        dtype = self._rough[0] if self.size else float
+        dtype = self.rough[0] if self.size else float
         cross, weights, seed = self.cross(dtype), weights.astype(dtype), rng.integers(2**62)
         draws = np.empty((count, len(arms)), np.float32)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from armful.core.arrays import Floats
 from armful.core.points import Points
-from armful.models.gp.fit import SHARED_ABOVE, Prior
+from armful.models.gp.fit import FIT_ROWS, SHARED_ABOVE, Prior
 from armful.models.gp.kernel import Kernel
 from armful.models.gp.rows import Rows
 from armful.models.gp.shapes import SHAPES, PoweredExponential
@@ -24,11 +24,13 @@ class Habits(NamedTuple):
     noise: tuple[float, float]
     own_merit: bool
     """Whether an arm may differ from what its features say."""
+    fit_rows: int = FIT_ROWS
+    """The most rows to fit to. A search of a space refits far more often than a campaign on a table."""
 
 
 TABLE = Habits((0.35, 1.2), 1.0, (0.03, 1.2), own_merit=True)
 NOISY = TABLE._replace(noise=(0.3, 1.2))
-SPACE = Habits((0.5, 0.7), 3.0, (1e-3, 0.8), own_merit=False)
+SPACE = Habits((0.5, 0.7), 3.0, (1e-3, 0.8), own_merit=False, fit_rows=300)
 _CATEGORY_LENGTHSCALE = 1.5, 0.7
 
 

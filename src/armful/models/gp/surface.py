@@ -6,6 +6,7 @@ import numpy as np
 
 from armful.core.arrays import Floats, Ints
 from armful.core.points import Points
+from armful.models.gp import linalg
 from armful.models.gp.belief import Fitted
 from armful.models.gp.kernel import Cross
 from armful.models.gp.paths import PriorPaths
@@ -17,15 +18,13 @@ Landscape = Callable[[Points], tuple[Floats, Floats]]
 class Surface:
     """The posterior as it will be once the pulls under way are in: they lower the variance, and leave the mean."""
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: Fitted, pool: Points) -> None:
+        """`mean` and `sd` are kept up to date for the points of the pool."""
         posterior = fitted.posterior
         self.fitted, self.kernel, self.cross = fitted, posterior.kernel, posterior.cross()
         self.alpha, self.whitener = posterior.solution.alpha, posterior.solution.whitener
-
-    def moments(self, points: Points) -> tuple[Floats, Floats]:
-        """The mean and the sd."""
-        k = self.cross(points)
-        return k @ self.alpha, self._sd(k @ self.whitener)
+        self.pool, self._k = pool, self.cross(pool)
+        self.mean, self.sd = self._k @ self.alpha, self._sd(linalg.times_upper(self._k, self.whitener))
 
     def _sd(self, projected: Floats) -> Floats:
         return np.asarray(
@@ -41,6 +40,8 @@ class Surface:
         whitener[:, -1] = np.append(-self.whitener @ projected[0], 1) / root
         self.alpha, self.whitener = np.append(self.alpha, 0), whitener
         self.cross = Cross(self.kernel, self.cross.reference.then(point))
+        self._k = np.hstack([self._k, Cross(self.kernel, point)(self.pool)])
+        self.sd = np.sqrt(np.maximum(self.sd**2 - (self._k @ whitener[:, -1]) ** 2, 1e-14))
 
     def ucb(self, width: float) -> Landscape:
         """mean + width·sd."""
