@@ -7,15 +7,16 @@ import armful
 from benchmarks.common import header, row
 from benchmarks.tables import load
 
-SEEDS = 200
+SEEDS = 100
 
 
 def curves(arguments):
     """Each table's resources, its errors as (configurations, resources, repeats), and random search's evaluations."""
     logreg = load(arguments.data, "logreg_grid").sort("id", "n_epochs")
     amounts = logreg["n_epochs"].unique().sort().to_numpy()
-    yield "logreg_grid", amounts, logreg["validation"].to_numpy().reshape(-1, len(amounts), 1), 100
-    letter = load(arguments.data, "lcdb_letter").group_by("id", "size_train").agg(1 - pl.col("score_valid"))
+    for evaluations in (30, 100):
+        yield "logreg_grid", amounts, logreg["validation"].to_numpy().reshape(-1, len(amounts), 1), evaluations
+    letter = load(arguments.data, "lcdb_letter").group_by("id", "size_train").agg(score_valid=1 - pl.col("score_valid"))
     amounts = letter["size_train"].unique().sort().to_numpy()
     cells = letter.with_columns(pl.col("score_valid").list.sample(25, with_replacement=True, seed=0))
     whole = cells.filter(pl.len().over("id") == len(amounts)).sort("id", "size_train")
@@ -23,7 +24,7 @@ def curves(arguments):
 
 
 def hyperband_trace(amounts, errors, seed, cycles):
-    """The resource spent, and the full-resource error of the best configuration so far, after each evaluation."""
+    """After each evaluation: the resource spent, and the error of the best configuration that has had all of it."""
     rng, spent, trace, best = np.random.default_rng(seed), [0], [np.nan], (-1, 0.0)
 
     def evaluate(config, epochs):
@@ -31,7 +32,8 @@ def hyperband_trace(amounts, errors, seed, cycles):
         at = np.abs(np.log(amounts / epochs)).argmin()
         error = rng.choice(errors[config, at])
         spent.append(spent[-1] + amounts[at])
-        trace.append(errors[config, -1].mean() if (at, -error) > best else trace[-1])
+        finished = at == len(amounts) - 1
+        trace.append(errors[config, -1].mean() if finished and (at, -error) > best else trace[-1])
         best = max(best, (at, -error))
         return error
 

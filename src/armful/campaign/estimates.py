@@ -42,19 +42,24 @@ def _columns(study: Study, middle: Floats, low: Floats, high: Floats) -> dict[st
     }
 
 
-def normal_columns(study: Study, mean: Floats, sd: Floats, unmeasured: np.ndarray | bool) -> dict[str, pl.Series]:
-    """Estimate, lower and upper. For `find`, an unmeasured arm's interval is for the result that it would give."""
-    problem = study.engine.problem
-    fitted = fitted_model(study)
+def normal_columns(study: Study, mean: Floats, sd: Floats, arms: Ints) -> dict[str, pl.Series]:
+    """Estimate, lower and upper of these arms, where -1 stands for a row that is no arm.
+
+    For `find`, an unmeasured arm's interval is for the result that it would give. While nothing shows that results are
+    noisy, a measured arm's interval reaches to its result.
+    """
+    problem, fitted, result = study.engine.problem, fitted_model(study), mean
     if problem.goal == "find" and fitted:
-        sd = np.sqrt(sd**2 + unmeasured * fitted.noise * fitted.scale**2)
+        results = np.full(len(study.layout.order) + 1, np.nan)
+        results[fitted.rows.arms] = fitted.centre + fitted.scale * fitted.rows.value
+        sd = np.sqrt(sd**2 + np.isnan(results[arms]) * fitted.noise * fitted.scale**2)
+        result = mean if study.belief is study.state.belief else results[arms]
     radius, one_sided = scipy.special.ndtri(1 - problem.delta / 2) * sd, scipy.special.ndtri(problem.confidence) * sd
     low, high = mean - radius, mean + radius
     if fitted and fitted.warp:  # An end that lies on a hard limit cannot miss, so the other takes all of the risk.
         floor, ceiling = fitted.warp.limits
         low, high = np.where(high > ceiling, mean - one_sided, low), np.where(low < floor, mean + one_sided, high)
-        low, high = np.minimum(low, mean), np.maximum(high, mean)
-    return _columns(study, mean, low, high)
+    return _columns(study, mean, np.fmin(np.fmin(low, mean), result), np.fmax(np.fmax(high, mean), result))
 
 
 def _marginals(study: Study, limit: int | None) -> tuple[Floats, Floats]:
@@ -98,7 +103,7 @@ def ranking(study: Study, limit: int | None = None, first: Ints | None = None) -
         )
         columns = _columns(study, mean[order], low, high)
     else:
-        columns = normal_columns(study, mean[order], sd[order], counts[order] == 0)
+        columns = normal_columns(study, mean[order], sd[order], order)
     return pl.DataFrame({name: study.ids(order), **columns, "p_top": chances[order], "n": counts[order]})
 
 
@@ -115,12 +120,11 @@ def predictions(study: Study, rows: pl.DataFrame, arm: Ints) -> pl.DataFrame:
         )
         points = replace(points, blocks=blocks.to_numpy())
     mean, variance = np.empty((2, len(points)))
-    known, unmeasured = arm >= 0, np.ones(len(arm), bool)
+    known, arm = arm >= 0, np.append(layout.position, -1)[arm]
     mean[~known], variance[~known] = posterior.at(points[np.flatnonzero(~known)])
-    mean[known], variance[known] = posterior.moments(layout.position[arm[known]])
-    unmeasured[known] = study.counts()[layout.position[arm[known]]] == 0
+    mean[known], variance[known] = posterior.moments(arm[known])
     sd = fitted.scale * np.sqrt(variance)
-    return pl.DataFrame(normal_columns(study, fitted.centre + fitted.scale * mean, sd, unmeasured))
+    return pl.DataFrame(normal_columns(study, fitted.centre + fitted.scale * mean, sd, arm))
 
 
 def traffic_shares(study: Study, floor: float) -> pl.DataFrame:

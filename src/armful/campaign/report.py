@@ -64,7 +64,8 @@ def _answer(study: Study, state: Status, best: pl.DataFrame) -> list[str]:
     forecast = f" About {counted(state.rounds_to_go, 'more round')} may settle it." if state.rounds_to_go else ""
     return [
         *lines,
-        f"{advice}: {state.reason}.{forecast} {counted(state.results, 'result')} from {counted(state.arms, 'arm')}.",
+        f"{advice}: {state.reason}.{forecast}",
+        f"{counted(state.results, 'result')} so far, among {counted(state.arms, 'arm')}.",
     ]
 
 

@@ -74,9 +74,10 @@ def curves(lines: Mapping[str, Curve], x: str, y: str, log_x: bool = False, log_
             "marker": {"color": colour, "size": 6},
         }
         data.append(common | style | {"x": xs, "y": _plain(line.y), "mode": line.mode if len(xs) > 1 else "markers"})
-    return _figure(
-        data, x, y, xaxis={"type": "log" if log_x else "linear"}, yaxis={"type": "log" if log_y else "linear"}
-    )
+    logarithmic = {"type": "log", "tickformat": "~g"}
+    few_whole = all(set(trace["x"]) <= set(range(9)) for trace in data)
+    xaxis: Figure = logarithmic if log_x else {"dtick": 1} if few_whole else {}
+    return _figure(data, x, y, xaxis=xaxis, yaxis=logarithmic if log_y else {})
 
 
 def _rows(names: Sequence[Any]) -> Figure:

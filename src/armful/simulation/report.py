@@ -27,9 +27,11 @@ def headline(result: "Simulation") -> str:
         result.goal
     ]
     ranked = with_errors(result.summary.sort(measure, descending=measure == "recall", maintain_order=True))
-    others = "; ".join(f"{name} {value}" for name, value in ranked.select("policy", measure)[1:].iter_rows())
+    others = "; ".join(f"{name} {value}" for name, value in ranked.select("policy", measure)[1:3].iter_rows())
     lead = {"recall": "highest", "regret": "lowest", "pulls": "fewest"}[measure] if others else "mean"
-    return f"{ranked['policy'][0]} has the {lead} {words}: {ranked[measure][0]}" + (f" ({others})." if others else ".")
+    return f"{ranked['policy'][0]} has the {lead} {words}: {ranked[measure][0]}" + (
+        f". Next: {others}." if others else "."
+    )
 
 
 def simulation_report(result: "Simulation") -> Report:

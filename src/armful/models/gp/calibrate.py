@@ -31,7 +31,7 @@ def declustered(fitted: Fitted, shares: Floats) -> tuple[Rows, Warp | None]:
     rows = fitted.rows.standardised(-fitted.centre / fitted.scale, 1 / fitted.scale)
     if fitted.warp is None:
         return rows, None
-    scores, warp = normal_scores(fitted.warp.back(rows.value), 0.8 * shares[rows.arms] + 0.2 / len(rows))
+    scores, warp = normal_scores(fitted.warp.back(rows.value), 0.95 * shares[rows.arms] + 0.05 / len(rows))
     return replace(rows, value=scores), warp
 
 
