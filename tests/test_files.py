@@ -85,3 +85,14 @@ def test_a_stray_word_never_makes_a_number_a_category(tmp_path):
         "boolean",
         "category",
     ]
+
+
+def test_rows_under_the_table_are_no_arms(tmp_path):
+    path, rows = tmp_path / "arms.csv", "id,u,v\na,1,4\nb,2,5\nc,3,7\n"
+    path.write_text(rows + "Total:,6,16\n")
+    assert create(path).arms()["id"].to_list() == ["a", "b", "c"]
+    path.write_text(rows + "Total,4,6\n")
+    assert create(path).arms().height == 4
+    path.write_text(rows + "\nSource: the 2024 survey,,\n")
+    with pytest.raises(InputError, match=r"line 6.*stands alone"):
+        create(path)

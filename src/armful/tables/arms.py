@@ -18,6 +18,10 @@ def read_ids(sheet: Sheet, name: str) -> pl.Series:
     check_limit("arms", len(sheet), sheet.source)
     ids = sheet.text(name).alias(name)
     sheet.refuse(ids.is_null(), name, "is no id; every arm needs one")
+    if sheet.stamp and sheet.frame.width > 2 and len(ids) > 2:
+        before, last = (sum(cell not in (None, "") for cell in row) for row in sheet.frame.tail(2).rows())
+        if last == 1 < before:
+            sheet.fail(len(ids) - 1, name, "stands alone under the table; remove it, or give it its other columns")
     if ids.n_unique() < len(ids):
         row = (~ids.is_first_distinct()).arg_true()[0]
         first = sheet.place((ids == ids[row]).arg_true()[0])

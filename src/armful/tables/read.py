@@ -23,6 +23,7 @@ from armful.tables.sheet import Sheet, folded
 EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 PARQUET = (".parquet", ".pq")
 _HEADER_WITHIN = 50
+_TOTAL = {"total", "grand total", "sum"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,17 @@ def read(table: Any, wanted: Sequence[str]) -> Sheet:
         used = pl.DataFrame([sheet.text(name).is_not_null() for name in frame.columns])
         keep = used.select(pl.any_horizontal(pl.all())).to_series() if frame.width else pl.Series(dtype=pl.Boolean)
         sheet.frame, sheet.rows = frame.filter(keep), sheet.rows[keep.to_numpy()]
+    if isinstance(table, File) and _ends_in_total(sheet):
+        sheet.frame, sheet.rows = sheet.frame[:-1], sheet.rows[:-1]
     return sheet
+
+
+def _ends_in_total(sheet: Sheet) -> bool:
+    """Whether the last row calls itself a total, and holds the sum of some column."""
+    if len(sheet) < 3 or not {folded(str(cell)).rstrip(":s") for cell in sheet.frame.row(-1)} & _TOTAL:
+        return False
+    columns = (sheet.numbers(name) for name in sheet.frame.columns)
+    return any(column[-1] and np.isclose(column[:-1].sum(), column[-1], rtol=1e-4, atol=0) for column in columns)
 
 
 def _check_size(rows: int, columns: int, source: str) -> None:

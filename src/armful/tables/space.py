@@ -163,6 +163,8 @@ def _parameter(name: str, spec: Any) -> Real | Categorical:
     if isinstance(spec, Mapping) and set(spec) == {"choices"} and isinstance(spec["choices"], list):
         return Categorical(spec["choices"])
     if isinstance(spec, Mapping) and {"low", "high"} <= set(spec) <= {"low", "high", "log", "integer"}:
+        switches = [spec.get(key, False) for key in ("log", "integer")]
+        require(all(isinstance(each, bool) for each in switches), f"log and integer of {name} must be true or false")
         return (Integer if spec.get("integer") else Real)(spec["low"], spec["high"], bool(spec.get("log")))
     given = listed(spec) if isinstance(spec, Mapping) else repr(spec)
     raise InputError(f"the parameter {name} needs low and high (and perhaps log or integer), or choices; not {given}")
