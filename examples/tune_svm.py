@@ -18,7 +18,7 @@ def accuracy(**parameters):
 
 def main():
     with ThreadPoolExecutor(2) as workers:
-        result = armful.optimize(accuracy, SPACE, direction="maximize", batch=4, budget=24, executor=workers)
+        result = armful.optimize(accuracy, SPACE, direction="maximize", batch=4, budget=40, executor=workers)
     print(f"Accuracy {result.value:.4f} with {result.params}; scikit-learn's defaults give {accuracy():.4f}.")
     return result
 

@@ -1,6 +1,8 @@
 """Outcome transforms for the goal `find`, where only the order of the arms matters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy
@@ -53,13 +55,23 @@ def normal_scores(values: Floats, weights: Floats | None = None) -> tuple[Floats
     return middle[index], Warp(knots, heights, (slope(0), slope(-1)))
 
 
-def tamed(values: Floats) -> tuple[Floats, Warp]:
-    """For a continuous search: −ln(1 + gap/knee), where the gap is to the best result.
+def tamed(values: Floats, quantile: float, times: float) -> tuple[Floats, Warp]:
+    """For a space: −ln(1 + gap/knee), where the gap is to the best result and the knee comes from them.
 
     It is smooth and almost linear among the good results, as ranks are not, and it reins in the terrible ones.
     """
     levels, index = np.unique(values, return_inverse=True)
     gap = levels[-1] - levels
-    knee = 4 * float(np.quantile(gap[:-1], 0.75, method="lower"))
+    knee = times * float(np.quantile(gap[:-1], quantile, method="lower"))
     scores = -np.log1p(gap / knee)
     return scores[index], Warp(scores, levels, (knee + float(gap[0]), knee))
+
+
+def untaming_slope(warp: Warp, scores: Floats) -> Floats:
+    """The rise in reward per unit of tamed score: knee + gap."""
+    return np.asarray(warp.slopes[1] * np.exp(-scores))
+
+
+Warping = Callable[[Floats], tuple[Floats, Warp]]
+TAMINGS: list[Warping] = [partial(tamed, quantile=0.75, times=4), partial(tamed, quantile=0.3, times=1)]
+"""One is almost linear. The other is almost a logarithm, for cliffs such as a training run that diverges."""

@@ -73,7 +73,7 @@ def _ends_in_total(sheet: Sheet) -> bool:
     if len(sheet) < 3 or not {folded(str(cell)).rstrip(":s") for cell in sheet.frame.row(-1)} & _TOTAL:
         return False
     columns = (sheet.numbers(name) for name in sheet.frame.columns)
-    return any(column[-1] and np.isclose(column[:-1].sum(), column[-1], rtol=1e-4, atol=0) for column in columns)
+    return any(column[-1] and np.isclose(float(column[:-1].sum()), column[-1], rtol=1e-4, atol=0) for column in columns)
 
 
 def _check_size(rows: int, columns: int, source: str) -> None:

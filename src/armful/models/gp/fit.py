@@ -142,9 +142,9 @@ def fit(points: Points, rows: Rows, prior: Prior, most: int = FIT_ROWS) -> Kerne
     return replace(kernel, noise=kernel.noise + NOISE_FLOOR * ("noise" in prior.spreads))
 
 
-def misfit(points: Points, rows: Rows, prior: Prior) -> float:
-    """−ln p(y) under the fitted kernel."""
-    return Likelihood(points, rows, Prior(fit(points, rows, prior), {}))(np.zeros(0))[0]
+def misfit(points: Points, rows: Rows, kernel: Kernel) -> float:
+    """−ln p(y) under a kernel."""
+    return Likelihood(points, rows, Prior(kernel, {}))(np.zeros(0))[0]
 
 
 def _descend(likelihood: Likelihood, theta: Floats, tolerance: float) -> Floats:

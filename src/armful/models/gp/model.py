@@ -21,7 +21,7 @@ from armful.models.gp.priors import NOISY, SPACE, TABLE, Habits, prior_for
 from armful.models.gp.rows import Rows, fold_rounds
 from armful.models.options import GP
 from armful.models.outliers import outlying
-from armful.models.warp import Warp, normal_scores, tamed
+from armful.models.warp import TAMINGS, Warp, Warping, normal_scores, untaming_slope
 
 DENSE_UP_TO = 100
 
@@ -71,7 +71,18 @@ class GPModel:
         runs, noise = len(evidence.tally.mean), self._known_noise
         if self.known and runs > 1 and self.problem.arms == len(self.points) <= DENSE_UP_TO and noise:
             return self._dense(evidence, noise)
-        return GPBelief([self.fitted(*each) for each in self._rows(evidence)], self.problem.arms)
+        warps = TAMINGS if self.continuous and self.warps else [normal_scores]
+        fits = [[self.fitted(*each) for each in self._rows(evidence, warp)] for warp in warps]
+        best = fits[0] if len(fits) == 1 else [min(rivals, key=self._surprise) for rivals in zip(*fits)]
+        return GPBelief(best, self.problem.arms)
+
+    def _surprise(self, fitted: Fitted) -> float:
+        """−ln p of the outcomes in their own units, by which warps are compared."""
+        if fitted.warp is None:
+            return 0.0
+        rows = fitted.rows.sample(self._habits.fit_rows)
+        stretch = fitted.scale * untaming_slope(fitted.warp, fitted.centre + fitted.scale * rows.value)
+        return misfit(self.points, rows, fitted.posterior.kernel) + float(np.log(stretch) @ (1 / rows.spread))
 
     @cached_property
     def _known_noise(self) -> float | None:
@@ -96,7 +107,7 @@ class GPModel:
         rate = (tally.total + imagined * pooled) / (tally.weight + imagined)
         return rate * (1 - rate), pooled * (1 - pooled)
 
-    def _rows(self, evidence: Evidence) -> list[tuple[Rows, float, Warp | None]]:
+    def _rows(self, evidence: Evidence, scores_of: Warping = normal_scores) -> list[tuple[Rows, float, Warp | None]]:
         """Each run's rows, the spread of one more pull, and the warp."""
         unit, typical = self._unit_variance(evidence.tally)
         log = Results.joined(evidence.log or [])
@@ -113,7 +124,7 @@ class GPModel:
             else:
                 arms = np.flatnonzero(tally.weight[0] > 1e-12)
                 if self.warps and len(arms) and np.ptp(results.value) > 0:
-                    scores, warp = (tamed if self.continuous else normal_scores)(results.value)
+                    scores, warp = scores_of(results.value)
                     arms, slot = np.unique(results.arm, return_inverse=True)
                     tally = Tally.empty(1, len(arms))
                     tally.add(results._replace(run=0 * slot, arm=slot, value=scores), discount)
@@ -168,15 +179,17 @@ class GPModel:
     def needs_noise(self, evidence: Evidence) -> bool:
         """Whether the first run's results are e² times as likely with noise as without, or are known to have some."""
         smooth = replace(self, continuous=True)  # Ranks would look rough even where the outcomes are exact.
-        rows = smooth._rows(evidence)[0][0]
-        if self._known_noise is not None or rows.freedom:
-            return bool(self._known_noise or rows.scatter > 0)
-        centre, scale, _ = self._standard(rows)
-        rows = rows.standardised(centre, scale).sample(SPACE.fit_rows)
-        noisy = smooth._prior(rows, scale**2)
-        spreads = {name: spread for name, spread in noisy.spreads.items() if name != "noise"}
-        exact = replace(noisy, median=replace(noisy.median, noise=NOISE_FLOOR), spreads=spreads)
-        return len(rows) > 2 and misfit(self.points, rows, exact) > misfit(self.points, rows, noisy) + 2
+        if self._known_noise is not None:
+            return self._known_noise > 0
+        belief = smooth.belief(evidence)
+        assert isinstance(belief, GPBelief)
+        fitted, rows = belief.runs[0], belief.runs[0].rows.sample(SPACE.fit_rows)
+        if rows.freedom or not fitted.informed:
+            return rows.scatter > 0
+        prior = smooth._prior(rows, fitted.scale**2)
+        spreads = {name: spread for name, spread in prior.spreads.items() if name != "noise"}
+        exact = fit(self.points, rows, replace(prior, median=replace(prior.median, noise=NOISE_FLOOR), spreads=spreads))
+        return misfit(self.points, rows, exact) > misfit(self.points, rows, fitted.posterior.kernel) + 2
 
     def _standard(self, rows: Rows) -> tuple[float, float, bool]:
         """The centre and scale of the outcomes, and whether they vary at all."""
