@@ -256,3 +256,42 @@ def test_limits_are_refused(monkeypatch, what, limit):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         create(**options)
+
+
+def test_a_slip_flattens_nothing_when_rounds_share_an_effect():
+    for goal in ("find", "earn"):
+        table = grid(100)
+        play(campaign := create(table, batch=10, goal=goal, gp=GP(round_sd="fit")), table, 1)
+        campaign.tell(table.tail(30).select("id", "y"))
+        campaign.amend({"pull": [1], "y": [5_000]})
+        unmeasured = campaign.best().filter(n=0).join(table, on="id")
+        assert np.corrcoef(unmeasured["estimate"].rank(), unmeasured["y"].rank())[0, 1] > 0.8
+
+
+def test_results_at_other_features_are_not_taken_silently():
+    campaign = create()
+    assert "column u differs" in campaign.tell(campaign.ask().with_columns(u=9.0, y=1.0)).notes[0]
+    campaign.tell({"id": ["old"], "u": [350.0], "v": [0.5], "y": [1.0]})
+    campaign.undo()
+    with pytest.raises(InputError, match="under a new id"):
+        campaign.tell({"id": ["old"], "u": [0.35], "v": [0.5], "y": [1.0]})
+
+
+def test_a_failure_can_turn_out_impossible_and_back():
+    campaign = plain()
+    campaign.ask(available=["a"])
+    for word, arms in (("failed", 3), ("impossible", 2)):
+        campaign.tell({"pull": [1], "y": [word]})
+        assert campaign.status().arms == arms
+    assert "not ranked until restored" in campaign.amend({"pull": [1], "y": [5]}).notes[0]
+    campaign.restore("a")
+    campaign.tell({"pull": [1], "y": [5]})
+    assert campaign.status().arms == 3
+
+
+def test_bounds_can_be_set_midway():
+    (campaign := plain(goal="identify")).tell({"id": list("abc"), "y": [0, 12.5, 3]})
+    with pytest.raises(InputError, match="pull 2 lies outside"):
+        campaign.configure(bounds=(0, 10))
+    campaign.configure(bounds=(0, 100))
+    assert campaign.status().stopping_rule == "betting"

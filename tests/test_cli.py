@@ -108,8 +108,17 @@ def test_a_filled_sheet_is_not_written_over(begun):
     before = Path("batch.csv").read_text()
     for line in ("ask c.armful", "pending c.armful", "best c.armful", "history c.armful", "predict c.armful arms.csv"):
         assert "not stored yet" in begun(f"{line} -o batch.csv", 2).stderr
+    assert "must end in .html" in begun("report c.armful -o batch.csv", 2).stderr
     assert Path("batch.csv").read_text() == before
-    assert "never written over" in begun("report c.armful -o c.armful", 2).stderr
+
+
+def test_a_told_sheet_with_the_users_own_notes_is_kept(begun):
+    answer(table(begun("ask c.armful")), grid()).with_columns(note=pl.lit("muddy")).write_csv("batch.csv")
+    begun("tell c.armful batch.csv")
+    assert "batch.1.csv" in begun("ask c.armful -o batch.csv").stderr
+    assert "muddy" in Path("batch.1.csv").read_text()
+    begun("ask c.armful -o batch.csv")
+    assert not Path("batch.2.csv").exists()
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import gzip
 
+import openpyxl
 import pytest
 import xlsxwriter
 from helpers import create, plain
@@ -96,3 +97,25 @@ def test_rows_under_the_table_are_no_arms(tmp_path):
     path.write_text(rows + "\nSource: the 2024 survey,,\n")
     with pytest.raises(InputError, match=r"line 6.*stands alone"):
         create(path)
+
+
+@pytest.mark.parametrize(("cell", "message"), [("#DIV/0!", "row 3.*DIV/0"), ("=2*3", r"row 3.*=2\*3"), ("#N/A", None)])
+def test_errors_and_uncalculated_formulas_in_a_workbook_are_not_blank(tmp_path, cell, message):
+    book, campaign = openpyxl.Workbook(), create()
+    for row in (["id", "y"], ["a1", 0.123456789012345], ["a2", cell]):
+        book.active.append(row)
+    book.save(path := tmp_path / "results.xlsx")
+    if message:
+        with pytest.raises(InputError, match=message):
+            campaign.tell(path)
+    else:
+        assert campaign.tell(path).changes.select("state", "y").rows() == [
+            ("done", 0.123456789012345),
+            ("failed", None),
+        ]
+
+
+def test_one_typed_point_among_decimal_commas_is_no_thousand(tmp_path):
+    (path := tmp_path / "results.csv").write_text("id;y\na1;1.234\na2;2,5\n")
+    with pytest.raises(InputError, match=r"line 2.*--decimal"):
+        create().tell(path)

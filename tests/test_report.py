@@ -78,7 +78,7 @@ def test_a_certified_answer_says_to_stop():
     assert "nothing to rank" in campaign.report().summary[0]
     campaign.tell({"id": list("abc"), "y": [100, 600, 200], "n_": [1_000] * 3})
     assert campaign.report().summary[0].startswith("The best arm is b")
-    assert "You can stop" in campaign.report().summary[-1]
+    assert "You can stop" in campaign.report().summary[-2]
 
 
 def test_the_page_does_not_grow_with_the_arms():
@@ -89,3 +89,11 @@ def test_the_page_does_not_grow_with_the_arms():
         (campaign := create(table)).tell(table.head(100))
         sizes.append(len(campaign.report().html.encode()))
     assert sizes[1] < 1.01 * sizes[0] < 10e6
+
+
+@pytest.mark.parametrize(
+    "space", [{"x": (0.0, 1.0)}, {"x": (1e-3, 1.0, "log"), "n": (1, 9)}, {"x": (0.0, 1.0), "c": ["a", "b"]}]
+)
+def test_a_searchs_page(space):
+    result = armful.optimize(lambda x, **others: (x - 0.4) ** 2, space, batch=4, budget=16)
+    assert {"ranking", "held_out"} < set(result.campaign.report().figures)

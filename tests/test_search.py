@@ -132,3 +132,26 @@ def test_halving_promotes_the_best_and_answers_at_the_full_resource():
     assert result.trials["epochs"].value_counts().sort("epochs").rows() == [(1, 27), (3, 9), (9, 3), (27, 1)]
     assert result.value == pytest.approx(result.trials["value"].min() + 1 - 1 / 27)
     assert result.value == bowl(**result.params) - 1 / 27
+
+
+def test_a_plateau_does_not_take_every_pick():
+    def score(x, y, kind):
+        return 0.9 * (x > 0.3) if kind == "flat" else max(1 - 3 * (x - 0.5) ** 2 - y**2 / 12, 0)
+
+    found = [
+        armful.optimize(score, BOX | {"kind": ["flat", "peaked"]}, direction="maximize", batch=4, budget=48, seed=seed)
+        for seed in range(10)
+    ]
+    assert sum(result.value > 0.99 for result in found) >= 8
+
+
+def test_a_rough_function_is_not_taken_for_a_noisy_one():
+    result = armful.optimize(lambda x, y: bowl(x, y) + 0.1 * math.sin(1e4 * x), BOX, batch=4, budget=40)
+    assert (result.trials.height, result.trials["trial"].n_unique()) == (40, 39)
+    assert result.value == result.trials["value"].min()
+
+
+def test_a_mended_function_gets_the_budget_again(tmp_path):
+    with pytest.raises(armful.InputError, match="TypeError"):
+        armful.optimize(lambda z: z, BOX, budget=6, path=tmp_path / "run.armful")
+    assert armful.optimize(bowl, BOX, budget=6, path=tmp_path / "run.armful").trials["value"].count() == 6

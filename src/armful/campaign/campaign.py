@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from armful.campaign import corrections, estimates, export, roster, views
+from armful.campaign import corrections, estimates, export, remarks, roster, views
 from armful.campaign.asking import next_batch, still_valid
 from armful.campaign.ledger import Ledger, Pull, take
 from armful.campaign.settings import CHANGEABLE, Settings
-from armful.campaign.status import Status, best_table, outlier_notes, status
+from armful.campaign.status import Status, best_table, status
 from armful.campaign.store import Event, Store, refuse_existing
 from armful.campaign.study import Layout, Study
 from armful.campaign.telling import Receipt, Telling
@@ -208,7 +208,7 @@ class Campaign:
     def _receipt(self, telling: Telling, event: Event, dry_run: bool) -> Receipt:
         with self._lock:
             changes = views.pull_table(self._ledger, event.pulls, event.arms if dry_run else None)
-            self._say(telling.notes + outlier_notes(self._ledger, event.pulls))
+            self._say(telling.notes + remarks.on_outliers(self._ledger, event.pulls))
         failed = int((event.pulls["state"] == Pull.FAILED).sum())
         known, blank = int(telling.known.sum()), int((~telling.used).sum())
         return Receipt(len(event.pulls) - failed, failed, known, blank, self._out(changes), self.notes)
@@ -258,7 +258,11 @@ class Campaign:
 
         def event(ledger: Ledger) -> Event:
             before, settings = ledger.settings, ledger.settings.changed(**changes)
-            bernoulli = self._study.refresh().bernoulli and settings.noise_sd is None
+            bernoulli = self._study.refresh().bernoulli and settings.noise_sd is None and settings.bounds is None
+            low, high = settings.bounds or (-np.inf, np.inf)
+            outside = np.flatnonzero((ledger.pulls["value"] < low) | (ledger.pulls["value"] > high))
+            outside = outside[ledger.pulls["state"][outside] == Pull.DONE]
+            require(not len(outside), f"the result of pull {listed(outside)} lies outside these bounds")
             Layout(settings, ledger.arms, ledger.arm_states).check(bernoulli)
             restart = (settings.policy, settings.top, settings.goal) != (before.policy, before.top, before.goal)
             detail = {"settings": settings.to_json()} if settings != before else {}
@@ -281,6 +285,7 @@ class Campaign:
             ids = [ledger.spelled(sheet)] if sheet.find(name) else []
             arm = ledger.locate(ids[0]) if ids else np.full(len(sheet), -1)
             rows = roster.features_of(ledger, sheet, arm)
+            self._say(remarks.on_levels(ledger, rows))
             return self._out(pl.DataFrame([*ids, *estimates.predictions(study, rows, arm)]))
 
     def shares(self, floor: float = 0.0) -> Any:

@@ -37,10 +37,8 @@ def _numbered(frame: pl.DataFrame, *within: str) -> pl.DataFrame:
     return frame.with_columns(nth=pl.int_range(pl.len()).over(*within))
 
 
-def find_echoes(
-    ledger: Ledger, arm: Ints, value: Floats, extra: Floats, source: str | None, dates: list[str]
-) -> Echoes:
-    """Match rows against the stored results. `source` is the file's name, and `dates` those that its rows carry."""
+def find_echoes(ledger: Ledger, arm: Ints, value: Floats, extra: Floats, source: str | None, dated: bool) -> Echoes:
+    """Match rows against the stored results. `source` is the file's name, and `dated` rows echo no dated tell."""
     known, changes = np.zeros(len(arm), bool), np.zeros(len(arm), int)
     told, event = ledger.told()
     if not len(told):
@@ -79,10 +77,7 @@ def find_echoes(
             echoed[-1] |= whole[-1] and (len(arm) == sizes[-1] or same_file[-1] or whole.all())
             if echoed[-1] and len(arm) > sizes[-1]:  # A sheet that grows holds the earlier days too.
                 echoed |= whole
-    for at, detail in enumerate(details):
-        if dates and detail.get("dates") and not set(dates) & set(detail["dates"]):
-            echoed[at] = False
-
+    echoed &= ~np.array([dated and "dates" in detail for detail in details])
     matched = _numbered(matched.filter(pl.col("tell").is_in(tells[echoed].tolist())), *_KEY)
     matched = matched.join(rows, on=[*_KEY, "nth"])
     known[matched["row"].to_numpy()] = True

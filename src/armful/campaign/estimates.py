@@ -15,6 +15,9 @@ from armful.models.chances import top_chances
 from armful.models.gp.belief import Fitted, GPBelief
 from armful.models.independent import BetaBelief
 
+_UNSEEN_NOISE = 0.2
+"""In sds of the outcomes. A flexible kernel can explain away that much noise."""
+
 
 def fitted_model(study: Study) -> Fitted | None:
     """The Gaussian process, if the campaign has one."""
@@ -46,14 +49,16 @@ def normal_columns(study: Study, mean: Floats, sd: Floats, arms: Ints) -> dict[s
     """Estimate, lower and upper of these arms, where -1 stands for a row that is no arm.
 
     For `find`, an unmeasured arm's interval is for the result that it would give. While nothing shows that results are
-    noisy, a measured arm's interval reaches to its result.
+    noisy, a measured arm's interval reaches to its result, and allows for some noise all the same.
     """
     problem, fitted, result = study.engine.problem, fitted_model(study), mean
     if problem.goal == "find" and fitted:
         results = np.full(len(study.layout.order) + 1, np.nan)
         results[fitted.rows.arms] = fitted.centre + fitted.scale * fitted.rows.value
         sd = np.sqrt(sd**2 + np.isnan(results[arms]) * fitted.noise * fitted.scale**2)
-        result = mean if study.belief is study.state.belief else results[arms]
+        if study.belief is not study.state.belief:
+            result = results[arms]
+            sd = np.where(np.isnan(result), sd, np.maximum(sd, _UNSEEN_NOISE * fitted.scale))
     radius, one_sided = scipy.special.ndtri(1 - problem.delta / 2) * sd, scipy.special.ndtri(problem.confidence) * sd
     low, high = mean - radius, mean + radius
     if fitted and fitted.warp:  # An end that lies on a hard limit cannot miss, so the other takes all of the risk.

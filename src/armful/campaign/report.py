@@ -47,7 +47,7 @@ def _what(study: Study) -> str:
 
 def _answer(study: Study, state: Status, best: pl.DataFrame) -> list[str]:
     settings = study.ledger.settings
-    id, estimate, lower, upper, chance, count = best.row(0)
+    id, estimate, lower, upper, chance, count = best.row(0)[:6]
     place = "the best" if settings.top == 1 else f"in the top {settings.top:,}"
     odds = "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
     verb = "is" if state.certified and settings.top == 1 else "so far looks to be"

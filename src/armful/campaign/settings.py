@@ -13,7 +13,7 @@ from armful.tables.sheet import folded
 
 RESERVED = ("pull", "estimate", "lower", "upper", "p_top", "n", "share")
 CHANGEABLE = ["batch", "top", "repeats", "rounds", "policy", "stop", "confidence", "tolerance", "half_life"]
-CHANGEABLE += ["noise_sd", "group_cap", "gp", "goal"]
+CHANGEABLE += ["noise_sd", "bounds", "group_cap", "gp", "goal"]
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import polars as pl
 import scipy
 
 from armful.campaign.estimates import fitted_model, ranking
-from armful.campaign.ledger import Ledger, Pull, take
+from armful.campaign.ledger import Pull
+from armful.campaign.remarks import on_outliers
 from armful.campaign.study import Study
-from armful.core.arrays import Array
-from armful.core.errors import counted, listed
+from armful.core.errors import counted
 from armful.core.randomness import Stream, generator
 from armful.core.situation import Situation
 from armful.engine import Verdict
@@ -117,7 +117,7 @@ def status(study: Study) -> Status:
             result.reason += f"; {counted(left, 'arm')} not yet measured"
     if not result.done and pending:
         result.reason += f"; waiting for {counted(pending, 'result')}"
-    result.notes = [*standing_notes(study), *outlier_notes(ledger)]
+    result.notes = [*standing_notes(study), *on_outliers(ledger)]
     _model(study, result)
     return result
 
@@ -177,22 +177,6 @@ def approximation_notes(study: Study) -> list[str]:
         f"With {len(fitted.rows):,} measured arms the model is approximate: "
         f"it uses {fitted.posterior.size:,} inducing points."
     ]
-
-
-def outlier_notes(ledger: Ledger, among: Array | None = None) -> list[str]:
-    """A note on results that are out of all proportion. With `among`, on those records, against the recent ones."""
-    if ledger.settings.trials:
-        return []
-    pulls = ledger.pulls if among is None else ledger.pulls[-len(among) - 2_000 :]
-    done = take(pulls, pulls["state"] == Pull.DONE)
-    odd = take(done, outlying(done["value"]))
-    odd = odd if among is None else take(odd, np.isin(odd["pull"], among["pull"]))
-    named = [f"{pull['value']:g} for {ledger.ids[int(pull['arm'])]!r} (pull {pull['pull']})" for pull in odd[:5]]
-    return (
-        [f"Outlier, far from all other results: {listed(named)}. It is kept; amend it if it is a slip."]
-        if named
-        else []
-    )
 
 
 def _model(study: Study, result: Status) -> None:

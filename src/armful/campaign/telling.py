@@ -1,25 +1,25 @@
 """Turning a table of results into one event: each row is matched to a pull, or refused, before anything is stored."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from armful.campaign import dated, remarks
 from armful.campaign.echoes import find_echoes
-from armful.campaign.ledger import Arm, Ledger, Pull, records, take
+from armful.campaign.ledger import STATE_NAMES, Arm, Ledger, Pull, records, take
 from armful.campaign.roster import outside_arms
 from armful.campaign.settings import Settings
 from armful.campaign.store import Event
 from armful.core.arrays import Array, Bools, Floats, Ints, occurrence
-from armful.core.errors import counted
+from armful.core.errors import counted, listed
 from armful.core.limits import check_limit
+from armful.tables.dates import date_column
 from armful.tables.outcomes import read_outcomes
 from armful.tables.read import read
 from armful.tables.sheet import Sheet
-
-_DATE_COLUMNS = ("date", "day", "time", "timestamp", "week", "round", "replicate")
+from armful.tables.text import retyped
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,7 @@ class Telling:
             self.given = numbers.fill_null(0).to_numpy().astype(int)
         self.ids = pl.Series([None] * len(sheet), dtype=pl.String)
         self._has_ids = bool((sheet.find(s.id) or not (sheet.find("pull") or s.space)) and sheet.column(s.id))
+        self.dates = date_column(sheet, [s.id, *s.kinds, *s.result_columns])
         self.known = np.zeros(len(sheet), bool)
         self.notes: list[str] = []
 
@@ -77,7 +78,7 @@ class Telling:
             expected = ledger.ids.gather(arm)
             for row in np.flatnonzero(numbered & (expected != self.ids).fill_null(False).to_numpy()).tolist():
                 other = ledger.locate(self.ids[row : row + 1])[0] >= 0
-                if other or not _retyped(expected[row], self.ids[row]):
+                if other or not retyped(expected[row], self.ids[row]):
                     cause = "is another arm" if other else ledger.unknown(self.ids[row])
                     sheet.fail(row, name, f"{cause}; pull {self.given[row]} is of {expected[row]!r}")
         by_id = self.used & ~numbered
@@ -115,44 +116,34 @@ class Telling:
                 )
         self.known[rows[again]] = True
 
-    def _conflict(self, row: int, stored: Array) -> None:
-        was = "a withdrawn result" if stored["state"] == Pull.WITHDRAWN else f"{stored['value']:.12g}"
-        if stored["state"] == Pull.DONE and not np.isnan(stored["extra"]):
-            was += f" ({self.settings.trials or self.settings.stderr} {stored['extra']:.12g})"
-        cause = f"differs from pull {stored['pull']}, which is stored as {was}; use amend to correct a result"
-        self.sheet.fail(
-            row, self.settings.outcome, cause + ("" if self.given[row] else ", or --new if these rows are new ones")
-        )
+    def _conflict(self, row: int, stored: Array, why: str = "") -> None:
+        settings, column = self.settings, self.settings.outcome
+        was = f"{stored['value']:.12g}" if stored["state"] == Pull.DONE else STATE_NAMES[stored["state"]]
+        if stored["state"] == Pull.DONE and (companion := settings.trials or settings.stderr):
+            was += f" ({companion} {stored['extra']:.12g})"
+            column = companion if _close(self.outcomes.value[row], stored["value"]) else column
+        cause = f"differs from pull {stored['pull']}{why}, which is stored as {was}; use amend to correct a result"
+        self.sheet.fail(row, column, cause + ("" if self.given[row] else ", or --new (new=True) if these rows are new"))
 
-    def _check_numbered(self, ledger: Ledger) -> None:
-        """Rows that name a finished pull must repeat something that it once held."""
-        rows = np.flatnonzero(self.used & (self.given > 0) & ~self.known)
-        stored = take(ledger.pulls, self.given[rows])
+    def _check_repeats(self, ledger: Ledger, rows: Ints, pulls: Ints, why: str = "") -> None:
+        """Rows that stand for a finished pull must repeat something that it once held."""
+        stored = take(ledger.pulls, pulls)
         closed = np.isin(stored["state"], (Pull.DONE, Pull.FAILED, Pull.WITHDRAWN))
         same = closed & self._same(rows, stored) & (stored["state"] != Pull.WITHDRAWN)
         self.known[rows[same]] = True
-        doubtful = rows[closed & ~same & (stored["state"] != Pull.FAILED)]
-        if len(doubtful):
+        doubtful = closed & ~same & (stored["state"] != Pull.FAILED)
+        if doubtful.any():
             told, row_of = ledger.told()[0], np.full(ledger.count + 1, -1)
-            row_of[self.given[doubtful]] = doubtful
+            row_of[pulls[doubtful]] = rows[doubtful]
             told = take(told, row_of[told["pull"]] >= 0)
             self.known[row_of[told["pull"]][self._same(row_of[told["pull"]], told)]] = True
-            for row in doubtful[~self.known[doubtful]][:1]:
-                self._conflict(row, ledger.pulls[self.given[row]])
+            for at in np.flatnonzero(doubtful & ~self.known[rows])[:1]:
+                self._conflict(rows[at], stored[at], why)
+            self.notes.append(f"Amended or withdrawn since, and left so: pull {listed(pulls[doubtful])}.")
 
-    def _dates(self) -> list[str]:
-        """The dates that the rows carry, in a form that does not depend on how they are spelled."""
-        name = next(
-            filter(None, (self.sheet.find(name) for name in _DATE_COLUMNS if name not in self.settings.kinds)), None
-        )
-        if name is None or name in self.settings.result_columns:
-            return []
-        cells = self.sheet.text(name).filter(self.used).drop_nulls().unique()
-        if len(cells) > 1_000:
-            return []
-        return sorted(
-            {str(sorted({int(n) % 100 for n in re.findall(r"\d{1,9}", cell)} - {0}) or cell) for cell in cells}
-        )
+    def _same_date(self, ledger: Ledger, arm: Ints, rows: Ints) -> Ints:
+        """For each of these rows, the pull that was told for its arm and date; 0 for none."""
+        return 0 * rows if self.dates is None else dated.same_date(ledger, arm[rows], self.dates.gather(rows))
 
     def _assign(self, ledger: Ledger, waiting: Array, arm: Ints, rows: Ints) -> Ints:
         """For each row the oldest waiting pull of its arm that no earlier row took; 0 if there is none."""
@@ -163,63 +154,94 @@ class Telling:
         at = np.minimum(at, len(waiting))
         return np.where(arms[at] == arm[rows], pulls[at], 0)
 
+    def _recognise(self, ledger: Ledger, arm: Ints, pull: Ints) -> None:
+        """Mark the rows without a pull number that are stored already: by their file, their dates or their values."""
+        rows, stamp = np.flatnonzero(self.used & (pull == 0)), self.sheet.stamp
+        if stamp and any(
+            e.detail.get("stamp") == stamp for at, e in enumerate(ledger.events) if at not in ledger.undone
+        ):
+            self.known[rows] = True
+            return
+        pull[rows] = self._same_date(ledger, arm, rows)
+        self._check_repeats(ledger, rows, pull[rows], " of the same date")
+        rows, pending = rows[pull[rows] == 0], take(ledger.pulls, ledger.pending)
+        if self._assign(ledger, pending, arm, rows).all():
+            return
+        values = self.outcomes.value[rows], self.outcomes.extra[rows]
+        echoes = find_echoes(ledger, arm[rows], *values, self.sheet.source if stamp else None, self.dates is not None)
+        self.known[rows] = echoes.known
+        fresh, changes = rows[~echoes.known], echoes.changes[~echoes.known]
+        for at in np.flatnonzero((changes > 0) & (self._assign(ledger, pending, arm, fresh) == 0))[:1]:
+            self._conflict(fresh[at], ledger.pulls[changes[at]])
+
+    def _pulls(self, ledger: Ledger, arm: Ints, new: bool) -> Ints:
+        """Each row's pull; 0 for a result that nobody asked for."""
+        pull, unnumbered = self.given.copy(), self.used & (self.given == 0)
+        if not unnumbered.any():
+            return pull
+        if not new:
+            self._recognise(ledger, arm, pull)
+        if repeats := self.known[unnumbered].sum():
+            self.notes.append(
+                f"Rows without a pull number that repeat earlier results: {repeats:,}. "
+                "If they are new, tell them with --new (new=True)."
+            )
+        rows = np.flatnonzero(unnumbered & ~self.known & (pull == 0))
+        pull[rows] = self._assign(ledger, take(ledger.pulls, ledger.pending), arm, rows)
+        rows = rows[pull[rows] == 0]
+        if len(rows) and ledger.arm_states.any():  # The late result of a retired arm belongs to its cancelled pull.
+            retired = ledger.arm_states[ledger.pulls["arm"]] == Arm.RETIRED
+            cancelled = take(ledger.pulls, retired & (ledger.pulls["state"] == Pull.CANCELLED))
+            pull[rows] = self._assign(ledger, cancelled, arm, rows)
+        return pull
+
     def event(self, ledger: Ledger, new: bool) -> Event:
         """The event of a `tell`. With `new`, no row without a pull number is taken for an earlier result."""
-        arm, added = self._arms(ledger, amending=False)
+        (arm, added), sheet, outcomes = self._arms(ledger, amending=False), self.sheet, self.outcomes
         self._once_each()
-        self._check_numbered(ledger)
-        outcomes, pull, stamp = self.outcomes, self.given.copy(), self.sheet.stamp
-        source, dates = self.sheet.source if stamp else None, self._dates()
-        rows = np.flatnonzero(self.used & (pull == 0))
-        if len(rows):
-            pending = take(ledger.pulls, ledger.pending)
-            pull[rows] = self._assign(ledger, pending, arm, rows)
-            stamps = {
-                event.detail.get("stamp") for at, event in enumerate(ledger.events) if stamp and at not in ledger.undone
-            }
-            if not new and stamp in stamps:
-                self.known[rows] = True
-            elif not new and not pull[rows].all():
-                echoes = find_echoes(ledger, arm[rows], outcomes.value[rows], outcomes.extra[rows], source, dates)
-                self.known[rows] = echoes.known
-                pull[rows[~echoes.known]] = self._assign(ledger, pending, arm, rows[~echoes.known])
-                for at in np.flatnonzero((echoes.changes > 0) & (pull[rows] == 0))[:1]:
-                    self._conflict(rows[at], ledger.pulls[echoes.changes[at]])
-            if self.known[rows].any():
-                self.notes.append(
-                    f"Rows without a pull number that repeat earlier results: {self.known[rows].sum():,}. "
-                    "If they are new, tell them with --new."
-                )
-            rows = rows[~self.known[rows] & (pull[rows] == 0)]
-            if len(rows) and ledger.arm_states.any():  # The late result of a retired arm belongs to its cancelled pull.
-                retired = (ledger.pulls["state"] == Pull.CANCELLED) & (
-                    ledger.arm_states[ledger.pulls["arm"]] == Arm.RETIRED
-                )
-                pull[rows] = self._assign(ledger, take(ledger.pulls, retired), arm, rows)
-
+        rows = np.flatnonzero(self.used & (self.given > 0) & ~self.known)
+        self._check_repeats(ledger, rows, self.given[rows])
+        pull = self._pulls(ledger, arm, new)
         rows = np.flatnonzero(self.used & ~self.known)
-        pull, unasked = pull[rows], pull[rows] == 0
+        pull, unasked, dates = pull[rows], pull[rows] == 0, None if self.dates is None else self.dates.gather(rows)
         before = take(ledger.pulls, pull)
-        round = before["round"].max() if not unasked.all() else ledger.clock + 1
+        if unasked.all():  # Results that answer no pull open a round, or one for each of their days.
+            rounds = ledger.clock + 1 + (0 * rows if dates is None else dated.day_numbers(dates))
+        else:
+            rounds = np.where(unasked, before["round"].max(), before["round"])
         pull[unasked] = ledger.count + 1 + np.arange(unasked.sum())
-        check_limit("results", ledger.count + int(unasked.sum()), self.sheet.source)
+        check_limit("results", ledger.count + int(unasked.sum()), sheet.source)
         state = np.where(outcomes.failed[rows], Pull.FAILED, Pull.DONE)
-        rounds = np.where(unasked, round, before["round"])
         changed = records(pull, arm[rows], rounds, state, before["asked"], outcomes.value[rows], outcomes.extra[rows])
-        detail = {"source": source, "stamp": stamp, "dates": dates, "arms": self._arm_changes(ledger, arm, added)}
+        self.notes += remarks.on_features(ledger, sheet, rows, arm) + remarks.on_retired(ledger, changed)
+        if not new and not self.given.any():
+            self.notes += remarks.on_replicates(ledger, changed, from_file=bool(sheet.stamp) and dates is None)
+        detail: dict[str, Any] = {
+            "source": sheet.stamp and sheet.source,
+            "stamp": sheet.stamp,
+            "arms": self._arm_changes(ledger, arm, added),
+        }
+        detail["dates"] = None if dates is None else dated.packed(dates)
         return Event("tell", {key: value for key, value in detail.items() if value}, changed, added)
 
     def _arm_changes(self, ledger: Ledger, arm: Ints, added: pl.DataFrame | None) -> dict[str, list[int]]:
-        impossible = np.unique(arm[self.outcomes.impossible & ~self.known])
-        impossible = impossible[impossible < len(ledger.arm_states)]
-        changes = {"retired": impossible[ledger.arm_states[impossible] == Arm.CANDIDATE].tolist()}
+        impossible = self.outcomes.impossible
+        if impossible.any():  # A sheet that is told again does not retire an arm that was restored since.
+            restored = [
+                at for event in ledger.events if event.kind == "restore" for at in event.detail["arms"]["candidate"]
+            ]
+            impossible = impossible & ~(self.known & np.isin(arm, restored))
+        retired = np.unique(arm[impossible & (arm < len(ledger.arm_states))])
+        changes = {"retired": retired[ledger.arm_states[retired] == Arm.CANDIDATE].tolist()}
         if added is not None and not self.settings.space:
             changes["outside"] = list(range(len(ledger.arm_states), len(ledger.arm_states) + added.height))
         return {state: arms for state, arms in changes.items() if arms}
 
     def amendment(self, ledger: Ledger) -> Event:
-        """The event of an `amend`. A row names its pull, or an arm that has just one result."""
+        """The event of an `amend`. A row names its pull, or its arm and date, or an arm that has just one result."""
         arm, _ = self._arms(ledger, amending=True)
+        rows = np.flatnonzero(self.used & (self.given == 0))
+        self.given[rows] = self._same_date(ledger, arm, rows)
         pulls, by_id = ledger.pulls, self.used & (self.given == 0)
         finished = np.isin(pulls["state"], (Pull.DONE, Pull.FAILED, Pull.WITHDRAWN))
         if by_id.any():
@@ -241,22 +263,10 @@ class Telling:
         self.known[rows] = self._same(rows, changed) & (changed["state"] != Pull.WITHDRAWN)
         changed["state"] = np.where(self.outcomes.failed[rows], Pull.FAILED, Pull.DONE)
         changed["value"], changed["extra"] = self.outcomes.value[rows], self.outcomes.extra[rows]
-        arms = self._arm_changes(ledger, arm, None)
-        return Event("amend", {"arms": arms} if arms else {}, take(changed, ~self.known[rows]))
+        arms, changed = self._arm_changes(ledger, arm, None), take(changed, ~self.known[rows])
+        self.notes += remarks.on_retired(ledger, changed) + remarks.on_revived(ledger, changed)
+        return Event("amend", {"arms": arms} if arms else {}, changed)
 
 
 def _close(a: Floats, b: Floats) -> Bools:
     return np.isclose(a, b, rtol=1e-13, atol=0, equal_nan=True)
-
-
-def _retyped(id: str, cell: str) -> bool:
-    """Whether a spreadsheet could have made this cell of that id, by reading it as a number, a date or a formula."""
-    try:
-        return bool(
-            np.isclose(float(id), float(cell.replace(",", ".")), rtol=1e-5 if "e" in cell.lower() else 1e-14, atol=0)
-        )
-    except ValueError:
-        date = r"(\d{1,4}|[a-z]{3,9})[-/. ]?(\d{1,4}|[a-z]{3})([-/. ]\d{1,4})?( 00:00:00)?"
-        month = r"\d[-/.]\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-        dates = all(re.fullmatch(date, text, re.I) and re.search(month, text, re.I) for text in (id, cell))
-        return bool(dates) or (id.casefold() == cell.casefold())

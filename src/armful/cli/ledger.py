@@ -59,7 +59,7 @@ def undo(campaign: str) -> None:
     Example:
       armful undo sites.armful
     """
-    say(f"Took back {counted(o.opened(campaign).undo(), 'result')}.")
+    say(f"Undid the last tell and its amendments: {counted(o.opened(campaign).undo(), 'result')}.")
 
 
 @click.command()
@@ -98,7 +98,9 @@ def retire(campaign: str, ids: tuple[str, ...], file: str | None, **options: Any
     Example:
       armful retire sites.armful s17 s40
     """
-    say(f"Retired {counted(o.opened(campaign).retire(_named(ids, file, options)), 'arm')}.")
+    say(
+        f"Retired {counted(o.opened(campaign).retire(_named(ids, file, options)), 'arm')}; any pending pulls are cancelled."
+    )
 
 
 @click.command()
@@ -116,7 +118,7 @@ def restore(campaign: str, ids: tuple[str, ...], file: str | None, **options: An
 @click.command()
 @o.combined(o.campaign, o.goal, o.problem)
 @click.option("--rounds", type=int, help="The planned rounds, those already played included.")
-@o.combined(o.policy, o.noise_sd, o.tuning, o.gp)
+@o.combined(o.policy, o.noise_sd, o.bounds, o.tuning, o.gp)
 @click.option(
     "--unset", callback=o.names, metavar="A,B", help="Settings to put back to their defaults, such as policy or gp."
 )

@@ -67,7 +67,7 @@ def ask(
     with progress_bar("Choosing"):
         batch = opened.ask(more=more, size=size, available=o.take_file(available, options) if available else None)
     emit(batch, output, as_json)
-    say(*opened.notes, *([f"Wrote {counted(len(batch), 'pull')} to {output}."] if output else []))
+    say(*opened.notes)
 
 
 def store(action: Any, file: str, dry_run: bool, as_json: bool, verb: str, options: dict[str, Any]) -> None:

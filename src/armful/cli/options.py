@@ -1,11 +1,14 @@
 """Options that several commands share, and their translation into the library's keywords."""
 
+import shutil
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from armful.cli.output import say
 from armful.core.errors import InputError, require
 
 if TYPE_CHECKING:
@@ -71,6 +74,7 @@ tuning = combined(
     option("--group-cap", type=int, help="The most picks from one group in a batch."),
 )
 seed = option("--seed", type=int, help="All randomness comes from it (default 0).")
+bounds = option("--bounds", callback=numbers, metavar="LOW,HIGH", help="The range that every result lies in.")
 noise_sd = option("--noise-sd", type=float, help="The known sd of a result.")
 policy = option("--policy", metavar="NAME[:KEY=VALUE,...]", help="See armful policies (default: chosen for the goal).")
 policies = option("--policy", multiple=True, metavar="NAME[:KEY=VALUE,...]", help="Give it again to compare several.")
@@ -107,7 +111,7 @@ columns = combined(
     option("--trials", metavar="COL", help="The column of trials; the outcome then counts successes."),
     option("--stderr", metavar="COL", help="The column of each result's standard error."),
     option("--reward", type=click.Choice(["bernoulli", "gaussian"]), help="Default: as the results show."),
-    option("--bounds", callback=numbers, metavar="LOW,HIGH", help="The range that every result lies in."),
+    bounds,
     option("--context", hidden=True, expose_value=False, callback=_no_context),
     noise_sd,
 )
@@ -137,7 +141,7 @@ def _guard_results(campaign: "Campaign", output: str | None, sheet: bool) -> Non
 
     A `sheet` to fill in is not written over a file that `tell` refuses either, since that may be one with a slip in it.
     """
-    from armful.tables.write import check_target
+    from armful.tables.write import check_target, replacing
 
     if output is None:
         return
@@ -151,6 +155,23 @@ def _guard_results(campaign: "Campaign", output: str | None, sheet: bool) -> Non
         return
     untold = receipt.stored + receipt.failed
     require(not untold, f"{output} holds results that are not stored yet; tell it first, or choose another name")
+    campaign.notes = []
+    if sheet and _holds_more(campaign, Path(output)):
+        names = (Path(output).with_stem(f"{Path(output).stem}.{number}") for number in count(1))
+        kept = next(name for name in names if not name.exists())
+        with replacing(kept) as temporary:
+            shutil.copyfile(output, temporary)
+        say(f"{output} has columns or sheets of your own, so a copy is kept as {kept}.")
+
+
+def _holds_more(campaign: "Campaign", path: Path) -> bool:
+    from armful.tables.read import read
+    from armful.tables.workbook import sheet_names
+
+    ours = ["pull", campaign.settings.id, *campaign.settings.kinds, *campaign.settings.result_columns]
+    sheet = read(path, ours)
+    several = path.suffix.lower() == ".xlsx" and len(sheet_names(path.read_bytes())) > 1
+    return several or bool(set(sheet.frame.columns) - set(map(sheet.find, ours)))
 
 
 def take_file(path: str, options: dict[str, Any]) -> "File":

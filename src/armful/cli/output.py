@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from armful.core.errors import counted
+
 TERMINAL_ROWS = 20
 
 
@@ -31,6 +33,7 @@ def emit(frame: Any, output: str | None = None, as_json: bool = False) -> None:
 
     if output:
         write(frame, output)
+        say(f"Wrote {counted(len(frame), 'row')} to {output}.")
     if as_json:
         click.echo(frame.write_json())
     elif for_people(output):

@@ -88,9 +88,11 @@ def predict(campaign: str, table: str, output: str | None, as_json: bool, **opti
     Example:
       armful predict sites.armful other_sites.csv -o estimates.csv
     """
+    opened = o.opened(campaign, output)
     with progress_bar("Predicting"):
-        estimates = o.opened(campaign, output).predict(o.take_file(table, options))
+        estimates = opened.predict(o.take_file(table, options))
     emit(estimates, output, as_json)
+    say(*opened.notes)
 
 
 @click.command()

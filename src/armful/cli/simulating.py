@@ -87,7 +87,11 @@ def replay(table: str, output: str | None, as_json: bool, **options: Any) -> Non
     "--lengthscale", type=float, default=0.15, help="r in that process's kernel, exp(-(d/r)^alpha) (default 0.15)."
 )
 @click.option("--alpha", type=float, default=2.0, help="Its power (default 2).")
-@click.option("--reward", type=click.Choice(["bernoulli", "gaussian"]), help="Default gaussian.")
+@click.option(
+    "--reward",
+    type=click.Choice(["bernoulli", "gaussian"]),
+    help="Default gaussian; bernoulli with --trials and no --sd.",
+)
 @click.option("--sd", type=float, help="The sd of Gaussian noise (default 1).")
 @click.option("--trials", type=int, help="The trials in one pull (default 1).")
 @click.option("--round-sd", type=float, help="The sd of noise that a round's results share.")
@@ -128,6 +132,8 @@ def _environment(options: dict[str, Any]) -> Any:
     noise = o.given(
         {name: options.pop(name) for name in ("reward", "sd", "trials", "round_sd", "groups", "delay", "loss")}
     )
+    if "trials" in noise and "sd" not in noise and arms is None:
+        noise.setdefault("reward", "bernoulli")
     file = o.take_file(table, options)
     if arms is not None:
         return Environment.drawn(arms, kernel, min(options["runs"] or 100, 10_000), options["seed"] or 0, **noise)

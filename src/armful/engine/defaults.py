@@ -55,7 +55,9 @@ def assemble(
         f"the policy {chosen.name} cannot cap picks per group; choose an index policy, lucb or top-two",
     )
     chosen.check(problem)
-    require(stop is None or problem.goal == "identify", "stop, the stopping rule, belongs to the goal identify")
+    require(
+        stop is None or problem.goal == "identify", "stop, the stopping rule, belongs to the goal identify; unset it"
+    )
     require(stop != "posterior" or model is not None, f"the stopping rule posterior needs {RULES['posterior'].needs}")
     rule = _rule(problem, chosen, stop) if problem.goal == "identify" else None
     return Engine(problem, chosen, model, rule, stop is not None or not chosen.runs_to_end, seed)

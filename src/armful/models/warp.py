@@ -45,7 +45,7 @@ def normal_scores(values: Floats, weights: Floats | None = None) -> tuple[Floats
     )
     middle, first, last = (score - _LEAN * np.hypot(score, 1) for score in (middle, first, last))
     knots, heights = np.column_stack([first, last]).ravel(), np.repeat(levels, 2)
-    limit = counts[[0, -1]] >= max(3, 0.05 * len(values))
+    limit = (counts[[0, -1]] >= max(3, 0.05 * len(values))) & (len(values) >= 20)
 
     def slope(side: int) -> float:
         """The rise per unit of score over the outer three tenths of the scores."""

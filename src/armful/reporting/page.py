@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from armful.core.errors import require
 from armful.reporting.figures import Figure
 from armful.tables.text import cell_text
 from armful.tables.write import replacing
@@ -77,6 +78,7 @@ class Report:
     def saved(self, path: str | os.PathLike[str] | None) -> "Report":
         """Write the page to `path`, unless that is None."""
         if path is not None:
+            require(os.fspath(path).lower().endswith((".html", ".htm")), f"a page's name must end in .html: {path}")
             with replacing(path) as temporary:
                 temporary.write_text(self.html, encoding="utf-8")
         return self

@@ -73,7 +73,7 @@ def campaign_for(
             wanted.seed,
         )
         same = same and (stored.space is not None or campaign.arms().equals(arms))
-        require(same, f"{path} holds a search with another space, direction or seed; choose another path")
+        require(same, f"{path} holds a search with another space, resource, direction or seed; choose another path")
         campaign.configure(**{name: getattr(wanted, name) for name in ("batch", "rounds", "policy", "gp", "noise_sd")})
     campaign.logs_notes, campaign.pandas = False, False
     return campaign

@@ -14,7 +14,7 @@ from armful.core.halving import rungs
 from armful.core.limits import check_limit
 from armful.core.progress import progress_bar
 from armful.core.randomness import Stream, generator
-from armful.search.evaluating import PathLike, Result, as_space, campaign_for, evaluating, trials_of, unused
+from armful.search.evaluating import PathLike, Result, as_space, campaign_for, evaluating, log, trials_of, unused
 from armful.tables.arms import OTHER, infer_kinds, read_columns
 from armful.tables.sheet import Sheet
 from armful.tables.space import Integer, Real, Space
@@ -156,4 +156,8 @@ def _run(
         .sort(-pl.col(resource), sign * pl.col(outcome), maintain_order=True)
         .row(0, named=True)
     )
+    if best[resource] < most:
+        log.warning(
+            "Every evaluation with the whole resource failed; the answer is from %s=%g.", resource, best[resource]
+        )
     return Result(domain.keywords(best), best[outcome], trials, campaign)

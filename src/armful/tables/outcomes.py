@@ -8,7 +8,8 @@ import polars as pl
 from armful.core.arrays import Bools, Floats
 from armful.tables.sheet import MISSING, TRUTH, Sheet
 
-FAILED = (*MISSING, "failed", "fail", "error", "lost")
+_BELOW_DETECTION = ("nd", "n.d.")  # These can stand for a real, low value.
+FAILED = (*(word for word in MISSING if word not in _BELOW_DETECTION), "failed", "fail", "error", "lost")
 IMPOSSIBLE = ("impossible",)
 
 
@@ -53,7 +54,7 @@ def read_outcomes(
     sheet.refuse(value.abs() > 1e100, outcome, "is not a finite number")
     done = value.is_not_null()
     extra = np.full(len(sheet), np.nan)
-    if companion := trials or stderr:
+    if (companion := trials or stderr) and (done.any() or not failed.any()):
         given = sheet.finite(companion)
         sheet.refuse(done & given.is_null(), companion, f"leaves the {outcome} beside it without its {companion}")
         if trials:

@@ -18,6 +18,7 @@ import polars as pl
 
 from armful.core.errors import InputError, listed, require, require_choice
 from armful.core.limits import LIMITS, check_limit
+from armful.tables import workbook
 from armful.tables.sheet import Sheet, folded
 
 EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -198,28 +199,15 @@ def _text_cells(text: str, wanted: set[str], source: str) -> tuple[pl.DataFrame,
 
 
 def _excel_cells(raw: bytes, file: File, wanted: set[str]) -> tuple[pl.DataFrame, int]:
-    import fastexcel
-
-    def load(name: str, dtype: Any, rows: int | None = None) -> pl.DataFrame:
-        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype, n_rows=rows).to_polars()
-
-    try:
-        book = fastexcel.read_excel(raw)
+    with workbook.errors_named(file.path):
+        names = workbook.sheet_names(raw)
         if file.sheet is not None:
-            require_choice(f"{file.path}: sheet", file.sheet, book.sheet_names)
-        names = [file.sheet] if file.sheet else book.sheet_names
-        found = {name: _header(load(name, "string", _HEADER_WITHIN).iter_rows(), wanted) for name in names}
+            require_choice(f"{file.path}: sheet", file.sheet, names)
+        heads = workbook.heads(raw, [file.sheet] if file.sheet else names, _HEADER_WITHIN)
+        found = {name: _header(head.iter_rows(), wanted) for name, head in heads.items()}
         name = max(found, key=lambda name: found[name][0])
         (matches, filled), first = found[name]
         require(filled, f"{file.path} is empty")
         rivals = [other for other in found if found[other][0][0] == matches > 0]
         require(len(rivals) < 2, f"{file.path}: the sheets {listed(rivals)} each fit; choose one with --sheet")
-        text, numbers = load(name, "string"), load(name, "float")
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"cannot read {file.path} as a workbook: {str(error).splitlines()[0]}") from error
-    # The reader rounds a number that it turns into text, so those cells are taken from the numeric reading.
-    exact = [
-        number.cast(pl.String).zip_with((column.cast(pl.Float64, strict=False) != number).fill_null(False), column)
-        for column, number in zip(text, numbers)
-    ]
-    return pl.DataFrame(exact)[first:], first + 1
+        return workbook.cells(raw, name)[first:], first + 1

@@ -105,8 +105,8 @@ class Sheet:
         text = text.str.replace_all(r"[\s'’]", "").zip_with(spaced.fill_null(False), text)
         point, mark = (",", r"\.") if self._mark == "," else (r"\.", ",")
         grouped = text.str.contains(_GROUPED.replace("MARK", mark).replace("POINT", point)).fill_null(False)
-        if self.decimal is None and (self._mark is None or self._mixed):
-            doubtful = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}{'[.,]' if self._mixed else ','}\d{{3}}$")
+        if self.decimal is None and (self._mark is None or self._mixed or text.str.contains(point).any()):
+            doubtful = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}{'[.,]' if self._mixed else mark}\d{{3}}$")
             self.refuse(doubtful, name, "may have a decimal mark or a thousands mark; say which with --decimal")
         if self.decimal == ",":
             self.refuse(text.str.contains(r"^[+-]?\d*\.\d+$") & ~grouped, name, "has a point, but --decimal is a comma")

@@ -1,8 +1,9 @@
-"""Values as people read them, on a terminal or a page."""
+"""Values as people read them, on a terminal or a page, and as spreadsheets rewrite them."""
 
 import re
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 _LONGEST = 120
@@ -28,3 +29,16 @@ def with_errors(frame: pl.DataFrame) -> pl.DataFrame:
         elif not column.name.endswith("_se"):
             columns.append(column)
     return pl.DataFrame(columns)
+
+
+def retyped(id: str, cell: str) -> bool:
+    """Whether a spreadsheet could have made this cell of that id, by reading it as a number, a date or a formula."""
+    try:
+        return bool(
+            np.isclose(float(id), float(cell.replace(",", ".")), rtol=1e-5 if "e" in cell.lower() else 1e-14, atol=0)
+        )
+    except ValueError:
+        date = r"(\d{1,4}|[a-z]{3,9})[-/. ]?(\d{1,4}|[a-z]{3})([-/. ]\d{1,4})?( 00:00:00)?"
+        month = r"\d[-/.]\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+        dates = all(re.fullmatch(date, text, re.I) and re.search(month, text, re.I) for text in (id, cell))
+        return bool(dates) or (id.casefold() == cell.casefold())

@@ -45,7 +45,7 @@ class GPModel:
         """Whether outcomes are warped. A variance known in the outcome's own units rules that out."""
         options, problem = self.options, self.problem
         known = (options.variance, options.mean, options.noise_covariance, problem.noise_sd, options.known_round_sd)
-        free = problem.reward == "gaussian" and all(value is None for value in known) and not options.correlated_noise
+        free = problem.reward == "gaussian" and all(value is None for value in known)
         return problem.goal == "find" and free and options.transform == "auto"
 
     @property
@@ -118,19 +118,19 @@ class GPModel:
             tally, warp = evidence.tally.part(slice(run, run + 1)), None
             results = log.where(slice(edges[run], edges[run + 1]))
             discount = evidence.discount(results.round)
-            if self.options.correlated_noise:
-                spread = unit[run, results.arm] / np.maximum(results.weight * discount, 1e-12)
-                rows = Rows(results.arm, results.value, spread, 0 * spread, 0, 0, results.round, self._covariance)
+            arms = np.flatnonzero(tally.weight[0] > 1e-12)
+            if self.warps and len(arms) and np.ptp(results.value) > 0:
+                scores, warp = scores_of(results.value)
+                results, (arms, slot) = results._replace(value=scores), np.unique(results.arm, return_inverse=True)
+                tally = Tally.empty(1, len(arms))
+                tally.add(results._replace(run=0 * slot, arm=slot), discount)
             else:
-                arms = np.flatnonzero(tally.weight[0] > 1e-12)
-                if self.warps and len(arms) and np.ptp(results.value) > 0:
-                    scores, warp = scores_of(results.value)
-                    arms, slot = np.unique(results.arm, return_inverse=True)
-                    tally = Tally.empty(1, len(arms))
-                    tally.add(results._replace(run=0 * slot, arm=slot, value=scores), discount)
-                else:
-                    tally = Tally(*(array[:, arms] for array in vars(tally).values()))
-                rows = self._folded(arms, tally, unit[run, arms])
+                tally = Tally(*(array[:, arms] for array in vars(tally).values()))
+            rows = self._folded(arms, tally, unit[run, arms])
+            if self.options.correlated_noise:
+                spread, own = unit[run, results.arm] / np.maximum(results.weight * discount, 1e-12), 0 * unit[run]
+                own[arms] = rows.own
+                rows = Rows(results.arm, results.value, spread, own[results.arm], 0, 0, results.round, self._covariance)
             each.append((rows.shuffled(), float(typical[run, 0]) / self.problem.trials, warp))
         return each
 

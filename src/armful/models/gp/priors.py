@@ -30,7 +30,7 @@ class Habits(NamedTuple):
 
 TABLE = Habits((0.35, 1.2), 1.0, (0.03, 1.2), own_merit=True)
 NOISY = TABLE._replace(noise=(0.3, 1.2))
-SPACE = Habits((0.5, 0.7), 3.0, (1e-3, 0.8), own_merit=False, fit_rows=300)
+SPACE = Habits((0.5, 0.7), 3.0, (3e-4, 0.8), own_merit=False, fit_rows=300)
 _CATEGORY_LENGTHSCALE = 1.5, 0.7
 
 

@@ -55,7 +55,7 @@ def gram(kernel: Kernel, points: Points) -> Floats:
 def exact(kernel: Kernel, points: Points, rows: Rows) -> Solution:
     """The exact posterior: α = (G + Λ)⁻¹·y."""
     own = np.full(len(points), kernel.nugget)
-    own[rows.arms] += rows.own
+    own[rows.arms] = kernel.nugget + rows.own
     if rows.rounds is None or not len(rows):
         arms, value, root = rows.arms, rows.value, np.sqrt(kernel.noise * rows.spread)
         matrix, log_root = gram(kernel, points[arms]), np.log(root + 1e-150).sum()
