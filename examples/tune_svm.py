@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 import armful
 
 images, digits = load_digits(return_X_y=True)
-SPACE = {"C": (1e-3, 1e3, "log"), "gamma": (1e-6, 1.0, "log"), "kernel": ["rbf", "poly"]}
+SPACE = {"C": (1e-3, 1e3, "log"), "gamma": (1e-6, 1.0, "log")}
 
 
 def accuracy(**parameters):
@@ -18,7 +18,7 @@ def accuracy(**parameters):
 
 def main():
     with ThreadPoolExecutor(2) as workers:
-        result = armful.optimize(accuracy, SPACE, direction="maximize", batch=4, budget=40, executor=workers)
+        result = armful.optimize(accuracy, SPACE, direction="maximize", batch=4, budget=32, executor=workers)
     print(f"Accuracy {result.value:.4f} with {result.params}; scikit-learn's defaults give {accuracy():.4f}.")
     return result
 

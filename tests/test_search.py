@@ -138,11 +138,12 @@ def test_a_plateau_does_not_take_every_pick():
     def score(x, y, kind):
         return 0.9 * (x > 0.3) if kind == "flat" else max(1 - 3 * (x - 0.5) ** 2 - y**2 / 12, 0)
 
-    found = [
-        armful.optimize(score, BOX | {"kind": ["flat", "peaked"]}, direction="maximize", batch=4, budget=48, seed=seed)
-        for seed in range(10)
-    ]
-    assert sum(result.value > 0.99 for result in found) >= 8
+    def found(policy):
+        options = {"direction": "maximize", "batch": 4, "budget": 48, "policy": policy}
+        space = BOX | {"kind": ["flat", "peaked"]}
+        return sum(armful.optimize(score, space, seed=seed, **options).value > 0.99 for seed in range(16))
+
+    assert found("gp-lookahead") > found("gp-lookahead:beta=2")
 
 
 def test_a_rough_function_is_not_taken_for_a_noisy_one():

@@ -41,7 +41,7 @@ def propose(engine: Engine, state: State, space: Space, round: int, size: int) -
                 surface = Surface(fitted, pool)
                 for arm in np.flatnonzero(pending):
                     surface.absorb(tried[arm : arm + 1])
-                _by_ucb(batch, surface, pool, *_boldness(engine, len(tried), size, width))
+                _by_ucb(batch, surface, pool, *_boldness(engine, len(tried), size, width, fitted))
             else:
                 _by_thompson(batch, Paths(fitted, pool, rng, size), pool, fitted.posterior.kernel.lengthscales, size)
     if engine.policy.name != "random" and len(batch) < size:
@@ -56,11 +56,11 @@ def start_size(space: Space, budget: int | None) -> int:
     return max(3, min(2 * len(space.parameters) + 2, (budget or 10**6) // 4))
 
 
-def _boldness(engine: Engine, tried: int, size: int, width: float) -> tuple[Floats, Floats]:
+def _boldness(engine: Engine, tried: int, size: int, width: float, fitted: Fitted) -> tuple[Floats, Floats]:
     """For each slot: √β, and the least by which its bound must beat the best mean, in sds of the results.
 
     Under `auto`, the slots range from 0.4 to 1 times a width that falls from 3 to 1. The boldest quarter must also
-    promise a real gain, or a plateau of equal results would take every pick.
+    promise a real gain, or a plateau would take every pick; and so must more slots once good results are equal.
     """
     policy, budget = engine.policy, engine.problem.budget
     if not isinstance(policy, GPLookahead) or policy.beta != "auto":
@@ -68,7 +68,9 @@ def _boldness(engine: Engine, tried: int, size: int, width: float) -> tuple[Floa
     ahead = 0.5 if budget is None or tried >= budget else max(1 - (tried + size) / budget, 0)
     share = (np.arange(size) + 0.5) / size if size > 3 else np.sort((tried + np.arange(size)) * 0.618 % 1)
     widths = (0.4 + 0.6 * share) * (1 + 2 * ahead) * policy.beta_scale**0.5
-    return widths, np.where(share > 0.75, 0.8 * ahead, -np.inf)
+    good = fitted.rows.value[fitted.rows.value >= np.median(fitted.rows.value)]
+    repeated = 1 - len(np.unique(good)) / len(good)
+    return widths, np.where(share > 0.75 - repeated, 0.8 * ahead, -np.inf)
 
 
 class _Batch:

@@ -38,12 +38,12 @@ def declustered(fitted: Fitted, shares: Floats) -> tuple[Rows, Warp | None]:
 def widened(fitted: Fitted, shares: Floats) -> Fitted:
     """The same means, with every sd scaled to the size of the leave-one-out errors.
 
-    Ten imagined errors of the expected size steady that estimate, and few results widen it further.
+    Ten imagined errors of the expected size steady that estimate, and the fit's own uncertainty widens it.
     """
     arms, value, mean, sd = leave_one_out(fitted)
     weights = shares[arms] / shares[arms].sum()
-    effective, size = 1 / (weights @ weights), weights @ np.abs((value - mean) / sd) / np.sqrt(2 / np.pi)
-    factor = float((effective * size + 10) / (effective + 10) * np.sqrt(1 + 4 / len(arms)))
+    effective, size = 1 / (weights @ weights), weights @ np.square((value - mean) / sd)
+    factor = float(np.sqrt((effective * size + 10) / (effective + 10) * (1.08 + 150 / len(arms) ** 2)))
     posterior, solution = fitted.posterior, fitted.posterior.solution
     solution = replace(solution, alpha=solution.alpha / factor, shift=solution.shift / factor)
     rows = fitted.rows.standardised(0.0, factor)
