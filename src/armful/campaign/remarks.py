@@ -1,12 +1,9 @@
 """Notes on input that is taken as it stands, but may not be what the user meant."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
 from armful.campaign.ledger import Arm, Ledger, Pull, take
-from armful.campaign.roster import read_features
 from armful.core.arrays import Array, Ints
 from armful.core.errors import InputError, listed
 from armful.models.outliers import outlying
@@ -26,23 +23,11 @@ def on_features(ledger: Ledger, sheet: Sheet, rows: Ints, arm: Ints) -> list[str
     kinds = {name: kind for name, kind in settings.kinds.items() if kind != OTHER and sheet.find(name)}
     if not kinds or not len(rows):
         return []
-    part = replace(sheet, frame=sheet.frame[rows], rows=sheet.rows[rows])
-    try:
-        told = read_features(
-            part,
-            replace(
-                settings,
-                kinds={name: kind if kind == NUMBER else OTHER for name, kind in kinds.items()},
-                space=None,
-                group=None,
-            ),
-        )
-    except InputError:
-        return []
+    part = sheet.part(rows)
     stored = ledger.arms.select(list(kinds))[arm[rows]]
     for name, kind in kinds.items():
         if kind == NUMBER:
-            moved = (told[name] - stored[name]).abs() > 0.005 * stored[name].abs() + 1e-12
+            moved = (_numbers(part, name) - stored[name]).abs() > 0.005 * stored[name].abs() + 1e-12
         elif settings.space:
             moved = part.text(name) != stored[name]
         else:
@@ -56,6 +41,14 @@ def on_features(ledger: Ledger, sheet: Sheet, rows: Ints, arm: Ints) -> list[str
                 f"and was not used. To tell a result at other values, undo, and {other}."
             ]
     return []
+
+
+def _numbers(sheet: Sheet, name: str) -> pl.Series:
+    """A column that is only compared, so that a doubtful number in it refuses nothing."""
+    try:
+        return sheet.numbers(name)
+    except InputError:
+        return pl.Series([None] * len(sheet), dtype=pl.Float64)
 
 
 def on_retired(ledger: Ledger, changed: Array) -> list[str]:

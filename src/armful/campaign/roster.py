@@ -1,7 +1,6 @@
 """Who the arms are: the first table, arms added later, and arms from outside that only bring results."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -140,7 +139,7 @@ def outside_arms(
     Such a row must bring all the features. If those are exactly a known arm's, the id is taken to be mistyped.
     """
     settings, features = ledger.settings, _features(ledger.settings)
-    part, ids = replace(sheet, frame=sheet.frame[rows], rows=sheet.rows[rows]), ids.gather(rows)
+    part, ids = sheet.part(rows), ids.gather(rows)
     if not settings.space:
         part.refuse(
             ids.is_null(), settings.id if sheet.find(settings.id) else "pull", "leaves its result without an arm"
@@ -161,9 +160,8 @@ def outside_arms(
         on=features, how="left", nulls_equal=True, maintain_order="left",
     )["\0arm"]  # fmt: skip
     if settings.space:
-        fresh = f"told-{len(ledger.events)}-" + key.select(pl.struct(pl.all()).rank("dense")).to_series().cast(
-            pl.String
-        )
+        distinct_rows = key.select(pl.struct(pl.all()).rank("dense")).to_series()
+        fresh = f"told-{len(ledger.events)}-" + distinct_rows.cast(pl.String)
         ids = ids.fill_null(ledger.ids.gather(twins).fill_null(fresh) if len(ledger.ids) else fresh)
     else:
         for at in (twins.is_not_null() | bare).arg_true()[:1]:
@@ -186,9 +184,8 @@ def outside_arms(
     added = frame.filter(arm < 0).unique(settings.id, keep="first", maintain_order=True)
     check_limit("arms", len(ledger.ids) + added.height, sheet.source)
     if added.height:
-        arm[arm < 0] = len(ledger.ids) + ids.filter(arm < 0).cast(
-            pl.Enum(added[settings.id])
-        ).to_physical().to_numpy().astype(int)
+        places = ids.filter(arm < 0).cast(pl.Enum(added[settings.id])).to_physical()
+        arm[arm < 0] = len(ledger.ids) + places.to_numpy().astype(int)
     return arm, added if added.height else None
 
 

@@ -67,11 +67,8 @@ def verdict(study: Study, s: Situation) -> Verdict | None:
 
 def best_table(study: Study, limit: int | None) -> pl.DataFrame:
     """The ranking, headed by the answer if an `identify` campaign has reached one. A space adds its parameters."""
-    judged = (
-        verdict(study, study.situation())
-        if study.ledger.settings.goal == "identify" and study.layout.candidates
-        else None
-    )
+    identifying = study.ledger.settings.goal == "identify" and study.layout.candidates
+    judged = verdict(study, study.situation()) if identifying else None
     table = ranking(study, limit, np.flatnonzero(judged.chosen[0]) if judged is not None and judged.done[0] else None)
     if study.layout.space is None:
         return table
@@ -84,27 +81,13 @@ def status(study: Study) -> Status:
     ledger, settings, engine = study.ledger, study.ledger.settings, study.engine
     pending, played = len(ledger.pending), len(ledger.asks)
     failed = int((ledger.pulls["state"] == Pull.FAILED).sum())
-    result = Status(
-        False,
-        "",
-        study.results,
-        pending,
-        failed,
-        played,
-        study.layout.candidates,
-        settings.goal,
-        describe(engine.policy),
-    )
     spent = settings.rounds is not None and played >= settings.rounds and not pending
-    progress = (
-        counted(played, "round") + " played"
-        if settings.rounds is None
-        else f"{played:,} of {counted(settings.rounds, 'round')} played"
-    )
-    result.done, result.reason = (
-        spent,
-        f"the {counted(played, 'planned round')} have been played" if spent else progress,
-    )
+    if settings.rounds is None:
+        reason = f"{counted(played, 'round')} played"
+    else:
+        reason = f"{played:,} of {counted(settings.rounds, 'planned round')} played"
+    counts = study.results, pending, failed, played, study.layout.candidates
+    result = Status(spent, reason, *counts, settings.goal, describe(engine.policy))
     if not result.arms and not settings.space:
         result.done, result.reason = True, "every arm has been retired"
     elif settings.goal == "identify":
@@ -138,10 +121,8 @@ def _identify(study: Study, result: Status, spent: bool) -> None:
     if result.done and result.certified:
         within = f" to within {problem.tolerance:g}" if problem.tolerance else ""
         basis = f"the proved {rule.name} rule" if rule.proved else "the posterior, so it rests on the model"
-        result.reason, result.rounds_to_go = (
-            f"certified: {what}{within}, at {100 * problem.confidence:g}% confidence, by {basis}",
-            0,
-        )
+        result.reason = f"certified: {what}{within}, at {100 * problem.confidence:g}% confidence, by {basis}"
+        result.rounds_to_go = 0
     elif result.done:
         cause = f"{study.engine.policy.name} has finished" if judged.done[0] else "the budget is spent"
         result.reason = f"{cause}; the answer is the best guess, and is not certified"

@@ -198,6 +198,5 @@ class Study:
     def counts(self) -> Ints:
         """The number of results of each arm, in the engine's numbering."""
         pulls = self.ledger.pulls
-        return np.bincount(pulls["arm"][pulls["state"] == Pull.DONE], minlength=len(self.layout.order))[
-            self.layout.order
-        ]
+        counts = np.bincount(pulls["arm"][pulls["state"] == Pull.DONE], minlength=len(self.layout.order))
+        return counts[self.layout.order]

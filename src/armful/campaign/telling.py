@@ -106,14 +106,9 @@ class Telling:
         again = np.flatnonzero(first[slot] != np.arange(len(rows)))
         original = rows[first[slot[again]]]
         for column in (self.outcomes.value, self.outcomes.extra):
-            for row, earlier in zip(
-                *(each[~_close(column[rows[again]], column[original])] for each in (rows[again], original))
-            ):
-                self.sheet.fail(
-                    row,
-                    "pull",
-                    f"also stands in {self.sheet.place(earlier)}, with another result; a replicate leaves pull empty",
-                )
+            for at in np.flatnonzero(~_close(column[rows[again]], column[original]))[:1]:
+                cause = f"also stands in {self.sheet.place(original[at])}, with another result"
+                self.sheet.fail(rows[again][at], "pull", f"{cause}; a replicate leaves pull empty")
         self.known[rows[again]] = True
 
     def _conflict(self, row: int, stored: Array, why: str = "") -> None:
@@ -150,7 +145,7 @@ class Telling:
         waiting = take(waiting, ~np.isin(waiting["pull"], self.given[self.used], kind="table"))
         waiting = take(waiting, np.argsort(waiting["arm"], kind="stable"))
         at = np.searchsorted(waiting["arm"], arm[rows]) + occurrence(arm[rows])
-        arms, pulls = np.append(waiting["arm"], -1), np.append(waiting["pull"], 0)
+        arms, pulls = np.append(waiting["arm"], [-1]), np.append(waiting["pull"], [0])
         at = np.minimum(at, len(waiting))
         return np.where(arms[at] == arm[rows], pulls[at], 0)
 
@@ -245,10 +240,8 @@ class Telling:
         pulls, by_id = ledger.pulls, self.used & (self.given == 0)
         finished = np.isin(pulls["state"], (Pull.DONE, Pull.FAILED, Pull.WITHDRAWN))
         if by_id.any():
-            counts, only = (
-                np.bincount(pulls["arm"][finished], minlength=len(ledger.ids)),
-                np.zeros(len(ledger.ids), int),
-            )
+            counts = np.bincount(pulls["arm"][finished], minlength=len(ledger.ids))
+            only = np.zeros(len(ledger.ids), int)
             only[pulls["arm"][finished]] = pulls["pull"][finished]
             self._refuse(by_id & (counts[arm] == 0), self.settings.id, "has no result to amend; use tell")
             self._refuse(

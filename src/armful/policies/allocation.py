@@ -124,10 +124,8 @@ class TopTwo(Policy):
             found = np.zeros(len(mean), bool)
             for _ in range(self.redraws):
                 draw = Thompson().score(s, slots.planned)
-                leaving, entering = (
-                    argmax(np.where(inside, -draw, -np.inf), s.rng),
-                    np.where(inside, -np.inf, draw).argmax(1),
-                )
+                leaving = argmax(np.where(inside, -draw, -np.inf), s.rng)
+                entering = np.where(inside, -np.inf, draw).argmax(axis=1)
                 new = ~found & (pick(draw, entering) > pick(draw, leaving) + s.problem.tolerance)
                 i, j, found = np.where(new, leaving, i), np.where(new, entering, j), found | new
             share = self.coin or pick(variance, i) / (pick(variance, i) + pick(variance, j))

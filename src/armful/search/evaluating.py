@@ -45,7 +45,7 @@ def as_space(given: Any, id: str | None) -> Space | Sheet:
 
 
 def unused(name: str, taken: Any) -> str:
-    """The name, with underscores after it until no column has it."""
+    """The name, with `_1` after it until no column has it."""
     return name if folded(name) not in map(folded, taken) else unused(f"{name}_1", taken)
 
 
@@ -58,20 +58,12 @@ def campaign_for(
     options |= {"id": id or unused("trial", names), direction: unused("value", names)}
     if isinstance(space, Sheet) and id is None:
         space = replace(space, frame=space.frame.with_row_index(options["id"], 1))
-    campaign = (
-        Campaign.create(None, space, **options)
-        if path is None or Path(path).exists()
-        else Campaign.create(path, space, **options)
-    )
-    if path is not None and campaign.path is None:
+    resumed = path is not None and Path(path).exists()
+    campaign = Campaign.create(None if resumed else path, space, **options)
+    if path is not None and resumed:
         wanted, arms, campaign = campaign.settings, campaign.arms(), Campaign.open(path)
         stored = campaign.settings
-        same = (stored.space, stored.kinds, stored.maximize, stored.seed) == (
-            wanted.space,
-            wanted.kinds,
-            wanted.maximize,
-            wanted.seed,
-        )
+        same = all(getattr(stored, name) == getattr(wanted, name) for name in ("space", "kinds", "maximize", "seed"))
         same = same and (stored.space is not None or campaign.arms().equals(arms))
         require(same, f"{path} holds a search with another space, resource, direction or seed; choose another path")
         campaign.configure(**{name: getattr(wanted, name) for name in ("batch", "rounds", "policy", "gp", "noise_sd")})

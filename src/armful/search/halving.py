@@ -141,12 +141,8 @@ def _run(
                     if path is not None:
                         campaign.tell([unsaved.pop()], new=True)
                     advance(len(values), total)
-                alive = [
-                    keys[key]
-                    for key in sorted(
-                        (key for key in keys if not isnan(values[key])), key=lambda key: sign * values[key]
-                    )
-                ]
+                survivors = (key for key in keys if not isnan(values[key]))
+                alive = [keys[key] for key in sorted(survivors, key=lambda key: sign * values[key])]
     if unsaved:
         campaign.tell(unsaved, new=True)
     trials = trials_of(campaign)

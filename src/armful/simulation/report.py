@@ -23,13 +23,11 @@ _NAMES = {
 
 def headline(result: "Simulation") -> str:
     """Which policy did best, by the goal's own measure."""
-    measure, words = {"find": ("recall", "recall"), "earn": ("regret", "regret"), "identify": ("pulls", "pulls")}[
-        result.goal
-    ]
+    measure = {"find": "recall", "earn": "regret", "identify": "pulls"}[result.goal]
     ranked = with_errors(result.summary.sort(measure, descending=measure == "recall", maintain_order=True))
     others = "; ".join(f"{name} {value}" for name, value in ranked.select("policy", measure)[1:3].iter_rows())
     lead = {"recall": "highest", "regret": "lowest", "pulls": "fewest"}[measure] if others else "mean"
-    return f"{ranked['policy'][0]} has the {lead} {words}: {ranked[measure][0]}" + (
+    return f"{ranked['policy'][0]} has the {lead} {measure}: {ranked[measure][0]}" + (
         f". Next: {others}." if others else "."
     )
 

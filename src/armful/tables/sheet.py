@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NoReturn
 
@@ -36,6 +36,10 @@ class Sheet:
 
     def __len__(self) -> int:
         return self.frame.height
+
+    def part(self, rows: Ints) -> "Sheet":
+        """Some of the rows, which keep their places."""
+        return replace(self, frame=self.frame[rows], rows=self.rows[rows])
 
     @cached_property
     def _by_folded(self) -> dict[str, list[str]]:
