@@ -98,9 +98,7 @@ def retire(campaign: str, ids: tuple[str, ...], file: str | None, **options: Any
     Example:
       armful retire sites.armful s17 s40
     """
-    say(
-        f"Retired {counted(o.opened(campaign).retire(_named(ids, file, options)), 'arm')}; any pending pulls are cancelled."
-    )
+    say(f"Retired {counted(o.opened(campaign).retire(_named(ids, file, options)), 'arm')}, with any pending pulls.")
 
 
 @click.command()
