@@ -81,8 +81,8 @@ policies = option("--policy", multiple=True, metavar="NAME[:KEY=VALUE,...]", hel
 gp = combined(
     option(
         "--kernel",
-        type=click.Choice(["matern52", "matern32", "matern12", "rbf", "exponential"]),
-        help="Default matern52.",
+        type=click.Choice(["auto", "matern52", "matern32", "matern12", "rbf", "exponential"]),
+        help="Default auto: matern52, or in a space perhaps rbf.",
     ),
     option("--alpha", type=float, help="The exponential kernel's power, up to 2."),
     option("--lengthscale", metavar="L | COL=L,...", help="Fix the length scales, in the columns' units."),

@@ -7,15 +7,17 @@ import numpy as np
 
 from armful.core.errors import InputError, require, require_between, require_choice, require_whole
 
-KERNELS = ("matern52", "matern32", "matern12", "rbf", "exponential")
+KERNELS = ("auto", "matern52", "matern32", "matern12", "rbf", "exponential")
 
 
 @dataclass(frozen=True)
 class GP:
     """Settings of the Gaussian process. Whatever is left out is fitted. Values are in the user's own units."""
 
-    kernel: str = "matern52"
-    """With r = distance/lengthscale, `exponential` is variance·exp(−r^alpha), and `rbf` is variance·exp(−r²/2)."""
+    kernel: str = "auto"
+    """`auto` is `matern52`; in a space, it is `rbf` where that explains noisy results better.
+
+    With r = distance/lengthscale, `exponential` is variance·exp(−r^alpha), and `rbf` is variance·exp(−r²/2)."""
     alpha: float = 2.0
     lengthscale: float | Mapping[str, float] | None = None
     """One number, or one for each feature. Two different levels of a category are a distance of 1 apart."""

@@ -19,6 +19,7 @@ from armful.models.gp.kernel import Kernel
 from armful.models.gp.posterior import Posterior
 from armful.models.gp.priors import NOISY, SPACE, TABLE, Habits, prior_for
 from armful.models.gp.rows import Rows, fold_rounds
+from armful.models.gp.shapes import SHAPES
 from armful.models.options import GP
 from armful.models.outliers import outlying
 from armful.models.warp import TAMINGS, Warp, Warping, normal_scores, untaming_slope
@@ -71,18 +72,27 @@ class GPModel:
         runs, noise = len(evidence.tally.mean), self._known_noise
         if self.known and runs > 1 and self.problem.arms == len(self.points) <= DENSE_UP_TO and noise:
             return self._dense(evidence, noise)
-        warps = TAMINGS if self.continuous and self.warps else [normal_scores]
-        fits = [[self.fitted(*each) for each in self._rows(evidence, warp)] for warp in warps]
+        fits = [[model.fitted(*each) for each in self._rows(evidence, warp)] for model, warp in self._rivals()]
         best = fits[0] if len(fits) == 1 else [min(rivals, key=self._surprise) for rivals in zip(*fits)]
         return GPBelief(best, self.problem.arms)
 
+    def _rivals(self) -> list[tuple["GPModel", Warping]]:
+        """The models to fit. A space has several, of which the likelihood chooses one."""
+        if not (self.continuous and self.warps):
+            return [(self, normal_scores)]
+        smooth = replace(self, options=replace(self.options, kernel="rbf"))
+        return [(self, warp) for warp in TAMINGS] + [(smooth, TAMINGS[0])] * (self.options.kernel == "auto")
+
     def _surprise(self, fitted: Fitted) -> float:
-        """−ln p of the outcomes in their own units, by which warps are compared."""
+        """−ln p of the outcomes in their own units, by which rivals are compared."""
         if fitted.warp is None:
             return 0.0
+        kernel = fitted.posterior.kernel
+        if self.options.kernel == "auto" and kernel.shape == SHAPES["rbf"] and kernel.noise < SPACE.noise[0]:
+            return np.inf  # The RBF pools noisy results well, but smooths over the last digits of exact ones.
         rows = fitted.rows.sample(self._habits.fit_rows)
         stretch = fitted.scale * untaming_slope(fitted.warp, fitted.centre + fitted.scale * rows.value)
-        return misfit(self.points, rows, fitted.posterior.kernel) + float(np.log(stretch) @ (1 / rows.spread))
+        return misfit(self.points, rows, kernel) + float(np.log(stretch) @ (1 / rows.spread))
 
     @cached_property
     def _known_noise(self) -> float | None:
@@ -188,7 +198,11 @@ class GPModel:
             return rows.scatter > 0
         prior = smooth._prior(rows, fitted.scale**2)
         spreads = {name: spread for name, spread in prior.spreads.items() if name != "noise"}
-        exact = fit(self.points, rows, replace(prior, median=replace(prior.median, noise=NOISE_FLOOR), spreads=spreads))
+        exact = fit(
+            self.points,
+            rows,
+            replace(prior, median=replace(fitted.posterior.kernel, noise=NOISE_FLOOR), spreads=spreads),
+        )
         return misfit(self.points, rows, exact) > misfit(self.points, rows, fitted.posterior.kernel) + 2
 
     def _standard(self, rows: Rows) -> tuple[float, float, bool]:

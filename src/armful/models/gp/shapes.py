@@ -96,6 +96,7 @@ class Matern:
 _FLOOR = -36.0
 
 SHAPES: dict[str, Shape] = {
+    "auto": Matern(5),
     "matern52": Matern(5),
     "matern32": Matern(3),
     "matern12": PoweredExponential(1.0),
