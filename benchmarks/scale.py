@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 import armful
+from armful.models.gp.solve import INDUCING
 from benchmarks.common import chosen, header, mean_se, row, seconds
 from benchmarks.synthetic import pool
 from benchmarks.tables import load
@@ -71,13 +72,15 @@ def measured(arguments):
 
 
 def inducing(arguments):
-    header("3,000 random results, then 3 rounds of 100: recall of the top 200", "exact", "1,500 inducing points")
+    header(
+        "3,000 random results, then 3 rounds of 100: recall of the top 200", "exact", f"{INDUCING:,} inducing points"
+    )
     for name, table in (
         ("`gb1`", load(arguments.data, "gb1").rename({"Fitness": "y"})),
         ("made-up, 8 features", pool(50_000)),
     ):
-        recalls, top = {3_299: [], 1_500: []}, set(table.top_k(200, by="y")["id"])
-        for seed in range(4):
+        recalls, top = {3_299: [], INDUCING: []}, set(table.top_k(200, by="y")["id"])
+        for seed in range(6):
             for count, found in recalls.items():
                 campaign = armful.Campaign.create(
                     None, table, id="id", maximize="y", batch=100, rounds=3, gp=armful.GP(inducing=count)

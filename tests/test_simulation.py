@@ -84,3 +84,9 @@ def test_the_ab_split_costs_more_than_thompson_sampling():
     regret = dict(run_study("ab-split", runs=20).summary.select("policy", "regret").rows())
     assert regret["Thompson"] < regret["UCB"] < regret["A/B split"]
     assert regret["A/B split"] >= 2_000 * 0.2 - 1e-6
+
+
+def test_the_regret_of_identify_counts_only_the_pulls_made():
+    options = {"batch": 500, "repeats": 200, "rounds": 50, "runs": 2}
+    result = armful.simulate(Environment([0.9, 0.5, 0.1], "bernoulli"), "aggressive-elimination:gap=0.4", **options)
+    assert result.summary["regret"][0] == pytest.approx(result.pulls["pulls"].to_numpy() @ [0, 0.4, 0.8])

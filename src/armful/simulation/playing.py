@@ -96,18 +96,20 @@ class Score:
     def __init__(self, problem: Problem, world: World) -> None:
         self.problem, self.world, self.means = problem, world, world.means
         self.top: Floats = np.sort(pick(self.means, highest(self.means, problem.top)))
-        self.best_batch = best_batch(problem, self.means) if problem.goal != "find" else 0.0
+        self.best_batch = best_batch(problem, self.means) if problem.goal == "earn" else 0.0
 
     def __call__(self, chosen: Bools, rounds: Floats) -> dict[str, Floats]:
         """Cumulative regret; the simple regret of the chosen set; and whether that set is not good."""
         earned = np.einsum("ra,ra->r", self.world.pulls, self.means)
-        slots = self.world.pulls.sum(axis=1) / self.problem.batch if self.problem.goal == "identify" else rounds
+        # The batches of `identify` need not be full, so each of its pulls is held against the best arm.
+        identify = self.problem.goal == "identify"
+        possible = self.world.pulls.sum(axis=1) * self.top[:, -1] if identify else rounds * self.best_batch
         answer = self.means[chosen].reshape(len(chosen), -1)
         scores = {
-            "regret": (slots * self.best_batch - earned) * self.world.environment.trials,
+            "regret": (possible - earned) * self.world.environment.trials,
             "simple_regret": self.top.mean(axis=1) - np.sort(answer).mean(axis=1),
         }
-        if self.problem.goal == "identify":
+        if identify:
             scores["error"] = (answer.min(axis=1) < self.top[:, 0] - self.problem.tolerance - 1e-12) * 1.0
         return scores
 

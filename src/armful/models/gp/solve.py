@@ -20,7 +20,7 @@ from armful.models.gp.kernel import Cross, Kernel
 from armful.models.gp.rows import Rows, fold_rounds
 
 EXACT_UP_TO = 3_000
-INDUCING = 1_500
+INDUCING = 2_000
 
 
 @dataclass(frozen=True)
