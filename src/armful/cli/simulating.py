@@ -121,14 +121,14 @@ def simulate(output: str | None, as_json: bool, policy: tuple[str, ...], **optio
 def _environment(options: dict[str, Any]) -> Any:
     from dataclasses import replace
 
-    from armful.simulation.environment import DECK_KERNEL, Environment
+    from armful.simulation.environment import STUDY_KERNEL, Environment
     from armful.simulation.replaying import known_values
     from armful.tables.read import read
 
     means, table, column, arms = (options.pop(name) for name in ("means", "table", "column", "gp_arms"))
     require([means, table, arms].count(None) == 2, "give the arms with one of --means, --table and --gp-arms")
     require((table is None) == (column is None), "--table and --column go together")
-    kernel = replace(DECK_KERNEL, lengthscale=options.pop("lengthscale"), alpha=options.pop("alpha"))
+    kernel = replace(STUDY_KERNEL, lengthscale=options.pop("lengthscale"), alpha=options.pop("alpha"))
     noise = o.given(
         {name: options.pop(name) for name in ("reward", "sd", "trials", "round_sd", "groups", "delay", "loss")}
     )

@@ -76,7 +76,7 @@ def curves(lines: Mapping[str, Curve], x: str, y: str, log_x: bool = False, log_
         data.append(common | style | {"x": xs, "y": _plain(line.y), "mode": line.mode if len(xs) > 1 else "markers"})
     logarithmic = {"type": "log", "tickformat": "~g"}
     few_whole = all(set(trace["x"]) <= set(range(9)) for trace in data)
-    xaxis: Figure = logarithmic if log_x else {"dtick": 1} if few_whole else {}
+    xaxis: Figure = logarithmic | {"dtick": 1} if log_x else {"dtick": 1} if few_whole else {}
     return _figure(data, x, y, xaxis=xaxis, yaxis=logarithmic if log_y else {})
 
 

@@ -18,7 +18,7 @@ from armful.models.gp import linalg
 from armful.models.gp.model import GPModel
 from armful.models.options import GP
 
-DECK_KERNEL = GP(kernel="exponential", alpha=2.0, lengthscale=0.15, variance=1.0, mean=0.0)
+STUDY_KERNEL = GP(kernel="exponential", alpha=2.0, lengthscale=0.15, variance=1.0, mean=0.0)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Environment:
 
     @classmethod
     def drawn(
-        cls, arms: int | Sequence[Any], kernel: GP = DECK_KERNEL, functions: int = 100, seed: int = 0, **options: Any
+        cls, arms: int | Sequence[Any], kernel: GP = STUDY_KERNEL, functions: int = 100, seed: int = 0, **options: Any
     ) -> "Environment":
         """`functions` instances from a Gaussian process, at evenly spaced arms on [0, 1] or at given coordinates."""
         require_whole("functions", functions)

@@ -8,7 +8,7 @@ import numpy as np
 
 from armful.core.errors import require_choice, require_whole
 from armful.core.progress import Progress
-from armful.simulation.environment import DECK_KERNEL, Environment
+from armful.simulation.environment import STUDY_KERNEL, Environment
 from armful.simulation.results import Simulation
 from armful.simulation.simulating import compare, engine_for
 
@@ -74,7 +74,7 @@ STUDIES = {
         "Noise that a round's results share (sd 2), ignored and modelled",
         _functions(round_sd=2.0),
         {
-            f"{label}, {how}": {"policy": policy, "gp": replace(DECK_KERNEL, round_sd=round_sd)}
+            f"{label}, {how}": {"policy": policy, "gp": replace(STUDY_KERNEL, round_sd=round_sd)}
             for label, policy in (("LBGPUCB", "gp-lookahead"), ("BGPTS", "gp-thompson"))
             for how, round_sd in (("ignored", None), ("modelled", 2.0))
         },
