@@ -10,7 +10,7 @@ from armful.campaign.study import Study
 from armful.core.arrays import Floats, Ints
 from armful.core.errors import require, require_between
 from armful.core.randomness import Stream, generator
-from armful.core.ranking import highest
+from armful.core.ranking import highest, kth_highest
 from armful.models.chances import top_chances
 from armful.models.gp.belief import Fitted, GPBelief
 from armful.models.independent import BetaBelief
@@ -75,7 +75,7 @@ def _marginals(study: Study, limit: int | None) -> tuple[Floats, Floats]:
     fitted, top = belief.runs[0], study.engine.problem.top
     posterior = fitted.posterior
     mean, variance = posterior.everywhere(arms, posterior.size // 8)
-    hopeful = mean + 4 * np.sqrt(variance) > np.partition(mean, -top)[-top]
+    hopeful = mean + 4 * np.sqrt(variance) > kth_highest(mean[None], top)[0]
     near = np.union1d(np.flatnonzero(hopeful), highest(mean, min(arms, limit)))
     variance[near] = posterior.moments(near, dtype=posterior.rough[0] if len(near) > 5_000 else float)[1]
     return fitted.centre + fitted.scale * mean, fitted.scale * np.sqrt(variance)

@@ -155,7 +155,6 @@ def _guard_results(campaign: "Campaign", output: str | None, sheet: bool) -> Non
         return
     untold = receipt.stored + receipt.failed
     require(not untold, f"{output} holds results that are not stored yet; tell it first, or choose another name")
-    campaign.notes = []
     if sheet and _holds_more(campaign, Path(output)):
         names = (Path(output).with_stem(f"{Path(output).stem}.{number}") for number in count(1))
         kept = next(name for name in names if not name.exists())
@@ -166,11 +165,11 @@ def _guard_results(campaign: "Campaign", output: str | None, sheet: bool) -> Non
 
 def _holds_more(campaign: "Campaign", path: Path) -> bool:
     from armful.tables.read import read
-    from armful.tables.workbook import sheet_names
+    from armful.tables.workbook import Workbook
 
     ours = ["pull", campaign.settings.id, *campaign.settings.kinds, *campaign.settings.result_columns]
     sheet = read(path, ours)
-    several = path.suffix.lower() == ".xlsx" and len(sheet_names(path.read_bytes())) > 1
+    several = path.suffix.lower() == ".xlsx" and len(Workbook(path.read_bytes()).names) > 1
     return several or bool(set(sheet.frame.columns) - set(map(sheet.find, ours)))
 
 

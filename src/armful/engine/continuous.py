@@ -41,7 +41,7 @@ def propose(engine: Engine, state: State, space: Space, round: int, size: int) -
                 surface = Surface(fitted, pool)
                 for arm in np.flatnonzero(pending):
                     surface.absorb(tried[arm : arm + 1])
-                _by_ucb(batch, surface, pool, *_boldness(engine, len(tried), size, width, fitted))
+                _by_ucb(batch, surface, *_boldness(engine, len(tried), size, width, fitted))
             else:
                 _by_thompson(batch, Paths(fitted, pool, rng, size), pool, fitted.posterior.kernel.lengthscales, size)
     if engine.policy.name != "random" and len(batch) < size:
@@ -116,7 +116,8 @@ class _Batch:
         return len(self) == size
 
 
-def _by_ucb(batch: _Batch, surface: Surface, pool: Points, widths: Floats, gains: Floats) -> None:
+def _by_ucb(batch: _Batch, surface: Surface, widths: Floats, gains: Floats) -> None:
+    pool = surface.pool
     for slot, (least, gain) in enumerate(zip(widths, gains)):
         width = max(least, ((surface.mean.max() + gain - surface.mean) / surface.sd).min())
         scores, landscape = surface.mean + width * surface.sd, surface.ucb(width)

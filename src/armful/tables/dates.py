@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 import polars as pl
-from dateutil import parser
 
 from armful.tables.sheet import Sheet
 
@@ -18,13 +17,16 @@ _NO_YEAR = datetime(4, 1, 1)
 def date_column(sheet: Sheet, besides: Collection[str]) -> pl.Series | None:
     """The text of the first column with a date's name in which every cell is a whole date, or empty."""
     for name in (name for name in map(sheet.find, COLUMNS) if name and name not in besides):
-        labels = sheet.text(name).drop_nulls().unique()
+        text = sheet.text(name)
+        labels = text.drop_nulls().unique()
         if 0 < len(labels) <= _MOST and all(_parsed(label, False) for label in labels):
-            return sheet.text(name)
+            return text
     return None
 
 
 def _parsed(label: str, day_first: bool) -> datetime | None:
+    from dateutil import parser
+
     try:
         moment = parser.parse(label, default=_NO_YEAR, dayfirst=day_first, ignoretz=True)
     except (ValueError, OverflowError):

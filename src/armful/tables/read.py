@@ -18,7 +18,6 @@ import polars as pl
 
 from armful.core.errors import InputError, listed, require, require_choice
 from armful.core.limits import LIMITS, check_limit
-from armful.tables import workbook
 from armful.tables.sheet import Sheet, folded
 
 EXCEL = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -199,15 +198,16 @@ def _text_cells(text: str, wanted: set[str], source: str) -> tuple[pl.DataFrame,
 
 
 def _excel_cells(raw: bytes, file: File, wanted: set[str]) -> tuple[pl.DataFrame, int]:
-    with workbook.errors_named(file.path):
-        names = workbook.sheet_names(raw)
+    from armful.tables import workbook
+
+    with workbook.opened(raw, file.path) as book:
         if file.sheet is not None:
-            require_choice(f"{file.path}: sheet", file.sheet, names)
-        heads = workbook.heads(raw, [file.sheet] if file.sheet else names, _HEADER_WITHIN)
-        found = {name: _header(head.iter_rows(), wanted) for name, head in heads.items()}
+            require_choice(f"{file.path}: sheet", file.sheet, book.names)
+        names = [file.sheet] if file.sheet else book.names
+        found = {name: _header(book.head(name, _HEADER_WITHIN).iter_rows(), wanted) for name in names}
         name = max(found, key=lambda name: found[name][0])
         (matches, filled), first = found[name]
         require(filled, f"{file.path} is empty")
         rivals = [other for other in found if found[other][0][0] == matches > 0]
         require(len(rivals) < 2, f"{file.path}: the sheets {listed(rivals)} each fit; choose one with --sheet")
-        return workbook.cells(raw, name)[first:], first + 1
+        return book.cells(name)[first:], first + 1

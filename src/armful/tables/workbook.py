@@ -15,43 +15,42 @@ from armful.core.errors import InputError
 _ERROR_OR_UNCALCULATED = re.compile(rb' t="e"|</f>(<v ?/>|<v></v>|</c>)')
 
 
+class Workbook:
+    """One opened workbook."""
+
+    def __init__(self, raw: bytes) -> None:
+        self._raw, self._book = raw, fastexcel.read_excel(raw)
+        self.names = self._book.sheet_names
+
+    def _load(self, name: str, dtype: Any, rows: int | None = None) -> pl.DataFrame:
+        return self._book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype, n_rows=rows).to_polars()
+
+    def head(self, name: str, rows: int) -> pl.DataFrame:
+        """The first rows of a sheet."""
+        return self._load(name, "string", rows)
+
+    def cells(self, name: str) -> pl.DataFrame:
+        """A whole sheet. An error such as #DIV/0! stands as that text, and so does a formula never calculated."""
+        if zipfile.is_zipfile(io.BytesIO(self._raw)):
+            archive = zipfile.ZipFile(io.BytesIO(self._raw))
+            parts = (part for part in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]*\.xml", part))
+            if any(_ERROR_OR_UNCALCULATED.search(archive.read(part)) for part in parts):
+                return _with_errors(self._raw, name)
+        # The reader rounds a number that it turns into text, so those cells are taken from the numeric reading.
+        exact = [
+            number.cast(pl.String).zip_with((column.cast(pl.Float64, strict=False) != number).fill_null(False), column)
+            for column, number in zip(self._load(name, "string"), self._load(name, "float"))
+        ]
+        return pl.DataFrame(exact)
+
+
 @contextmanager
-def errors_named(path: object) -> Iterator[None]:
-    """Turn the readers' errors into one that names the file."""
+def opened(raw: bytes, path: object) -> Iterator[Workbook]:
+    """The workbook, with the readers' errors turned into one that names the file."""
     try:
-        yield
+        yield Workbook(raw)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot read {path} as a workbook: {str(error).splitlines()[0]}") from error
-
-
-def sheet_names(raw: bytes) -> list[str]:
-    return fastexcel.read_excel(raw).sheet_names
-
-
-def _load(book: fastexcel.ExcelReader, name: str, dtype: Any, rows: int | None = None) -> pl.DataFrame:
-    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype, n_rows=rows).to_polars()
-
-
-def heads(raw: bytes, names: list[str], rows: int) -> dict[str, pl.DataFrame]:
-    """The first rows of some sheets."""
-    book = fastexcel.read_excel(raw)
-    return {name: _load(book, name, "string", rows) for name in names}
-
-
-def cells(raw: bytes, name: str) -> pl.DataFrame:
-    """A whole sheet. An error such as #DIV/0! stands as that text, and so does a formula that was never calculated."""
-    if zipfile.is_zipfile(io.BytesIO(raw)):
-        archive = zipfile.ZipFile(io.BytesIO(raw))
-        parts = (part for part in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]*\.xml", part))
-        if any(_ERROR_OR_UNCALCULATED.search(archive.read(part)) for part in parts):
-            return _with_errors(raw, name)
-    book = fastexcel.read_excel(raw)
-    # The reader rounds a number that it turns into text, so those cells are taken from the numeric reading.
-    exact = [
-        number.cast(pl.String).zip_with((column.cast(pl.Float64, strict=False) != number).fill_null(False), column)
-        for column, number in zip(_load(book, name, "string"), _load(book, name, "float"))
-    ]
-    return pl.DataFrame(exact)
 
 
 def _with_errors(raw: bytes, name: str) -> pl.DataFrame:
